@@ -1,0 +1,69 @@
+"""Node features in whichever form multiplies fastest."""
+
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax.typing import ArrayLike
+
+from nodereg_jax.graph import random
+from nodereg_jax.graph.sparse import Pattern, SparseMatrix
+
+_MAX_SPARSE_DENSITY = 0.15
+
+_sparse_matrix = jax.jit(SparseMatrix.of)
+
+
+class Features(struct.PyTreeNode):
+  """A `[nodes, width]` matrix, kept as a base plus a few dense rows.
+
+  Attributes:
+    base: Dense or sparse. Rows past its end are zero.
+    num_nodes: The number of rows.
+    patches: Pairs of row ids and values to add to those rows: synthetic nodes, for example.
+    aggregated: Products of the unchanged matrix with an adjacency, by `Propagation.name`.
+  """
+
+  base: jax.Array | SparseMatrix
+  num_nodes: int = struct.field(pytree_node=False)
+  patches: tuple[tuple[jax.Array, jax.Array], ...] = ()
+  aggregated: dict[str, jax.Array] = struct.field(default_factory=dict)
+
+  @property
+  def shape(self) -> tuple[int, int]:
+    return self.num_nodes, self.base.shape[1]
+
+  def __matmul__(self, kernel: jax.Array) -> jax.Array:
+    out = jnp.pad(self.base @ kernel, ((0, self.num_nodes - self.base.shape[0]), (0, 0)))
+    for rows, values in self.patches:
+      out = out.at[rows].add(values @ kernel)
+    return out
+
+  def patched(self, rows: jax.Array, values: jax.Array, num_nodes: int) -> Self:
+    patches = (*self.patches, (rows, values))
+    return self.replace(patches=patches, num_nodes=num_nodes, aggregated={})
+
+  def dropout(self, key: jax.Array, rate: ArrayLike) -> Self:
+    """Inverted dropout. A sparse base draws for its non-zeros only."""
+    base: jax.Array | SparseMatrix
+    if isinstance(self.base, SparseMatrix):
+      base = self.base.scaled(random.dropout_factors(key, rate))
+    else:
+      base = random.dropout(key, self.base, rate)
+    patches = tuple(
+      (rows, random.dropout(jax.random.fold_in(key, i), values, rate))
+      for i, (rows, values) in enumerate(self.patches)
+    )
+    return self.replace(base=base, patches=patches, aggregated={})
+
+
+def sparse_features(nodes: np.ndarray) -> Features | None:
+  """The sparse form of host features, if they are sparse enough to gain from it."""
+  is_set = nodes != 0
+  if not 0 < np.count_nonzero(is_set) <= _MAX_SPARSE_DENSITY * nodes.size:
+    return None
+  rows, columns = np.divmod(np.flatnonzero(is_set), nodes.shape[1])
+  pattern = Pattern.laid_out(rows, columns, nodes.shape)
+  return Features(_sparse_matrix(pattern, nodes[rows, columns]), len(nodes))

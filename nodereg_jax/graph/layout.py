@@ -1,0 +1,79 @@
+"""The host-built arrangement of a sparse matrix's rows that turns sums into gathers.
+
+Each row's first entries fill one line of a `head` block, in row order. What is left is cut into
+equal pieces, the lines of a `tail` block, and only those are scattered. XLA fuses a block's
+gathers into one pass, so no entries × width array ever exists.
+"""
+
+import jax
+import numpy as np
+from flax import struct
+
+_WIDTHS = (2, 4, 8, 16)
+# Scattering one line costs about as much as gathering this many (measured on the CPU).
+_SCATTER_COST = 8
+
+
+class Block(struct.PyTreeNode):
+  """Lines of slots, each slot one matrix entry.
+
+  Attributes:
+    entries: `[lines, width]`: each slot's index among the entries; -1 in an empty slot.
+    columns: `[lines, width]`: its column. An empty slot repeats a column of the same row, so that
+      a NaN in some unrelated row of the operand cannot leak in through a zero weight.
+    rows: `[lines]`, ascending; None where line i is row i.
+  """
+
+  entries: jax.Array
+  columns: jax.Array
+  rows: jax.Array | None
+
+
+class Layout(struct.PyTreeNode):
+  """The blocks that hold a matrix's first `size` entries."""
+
+  blocks: tuple[Block, ...]
+  size: int = struct.field(pytree_node=False)
+
+
+def lay_out(rows: np.ndarray, columns: np.ndarray, num_rows: int) -> Layout | None:
+  """Arranges validated entries by row. None if there are no entries."""
+  if not len(rows):
+    return None
+  order = np.argsort(rows, kind="stable").astype(np.int32)
+  lengths = np.bincount(rows, minlength=num_rows)
+  ends = np.cumsum(lengths)
+  head_width, tail_width = _cheapest_widths(lengths)
+
+  def block(line_rows: np.ndarray, skipped: np.ndarray | int, width: int) -> Block:
+    end = ends[line_rows, None]
+    positions = (ends[line_rows] - lengths[line_rows] + skipped)[:, None] + np.arange(width)
+    entries = order[np.minimum(positions, end - 1)]
+    return Block(
+      entries=jax.device_put(np.where(positions < end, entries, -1)),
+      columns=jax.device_put(columns[entries].astype(np.int32)),
+      rows=None,
+    )
+
+  blocks = [block(np.arange(num_rows), 0, head_width)]
+  pieces = _tail_pieces(lengths, head_width, tail_width)
+  if pieces.any():
+    tail_rows = np.repeat(np.arange(num_rows, dtype=np.int32), pieces)
+    position_in_row = np.arange(len(tail_rows)) - (np.cumsum(pieces) - pieces)[tail_rows]
+    tail = block(tail_rows, head_width + position_in_row * tail_width, tail_width)
+    blocks.append(tail.replace(rows=jax.device_put(tail_rows)))
+  return Layout(tuple(blocks), len(rows))
+
+
+def _tail_pieces(lengths: np.ndarray, head_width: int, tail_width: int) -> np.ndarray:
+  return -(-np.maximum(lengths - head_width, 0) // tail_width)
+
+
+def _cheapest_widths(lengths: np.ndarray) -> tuple[int, int]:
+  distinct, counts = np.unique(lengths, return_counts=True)
+
+  def cost(widths: tuple[int, int]) -> int:
+    head, tail = widths
+    return len(lengths) * head + counts @ _tail_pieces(distinct, head, tail) * (tail + _SCATTER_COST)
+
+  return min(((head, tail) for head in _WIDTHS for tail in _WIDTHS), key=cost)

@@ -1,0 +1,201 @@
+"""Sparse matrices whose products, and their gradients, run on gathers where there is a layout.
+
+Entries that a layout does not cover (all of them, in a graph that was not prepared) go through
+jraph's segment operations. The gradients are custom, so reverse mode works and forward mode does
+not.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from flax import struct
+from jax import lax
+
+from nodereg_jax.graph.layout import Block, Layout, lay_out
+
+Slots = tuple[jax.Array, ...]  # A value for every slot of every block of a layout.
+
+
+class Pattern(struct.PyTreeNode):
+  """Where a matrix's entries are. Repeated positions add up."""
+
+  rows: jax.Array
+  columns: jax.Array
+  shape: tuple[int, int] = struct.field(pytree_node=False)
+  by_row: Layout | None = None
+  by_column: Layout | None = None
+
+  @classmethod
+  def laid_out(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Self:
+    """Builds both layouts on the host. The indices must be in range."""
+    on_device = jax.device_put((rows.astype(np.int32), columns.astype(np.int32)))
+    return cls(*on_device, shape, lay_out(rows, columns, shape[0]), lay_out(columns, rows, shape[1]))
+
+  @property
+  def T(self) -> "Pattern":
+    return Pattern(self.columns, self.rows, self.shape[::-1], self.by_column, self.by_row)
+
+
+class SparseMatrix(struct.PyTreeNode):
+  """A pattern with values, differentiable in the values.
+
+  Attributes:
+    pattern: The entries' positions.
+    values: `[entries]`, or `[entries, heads]` for one matrix per head.
+    row_slots: The values as `pattern.by_row` arranges them.
+    column_slots: Likewise for `pattern.by_column`.
+  """
+
+  pattern: Pattern
+  values: jax.Array
+  row_slots: Slots
+  column_slots: Slots
+
+  @classmethod
+  def of(cls, pattern: Pattern, values: jax.Array) -> Self:
+    fixed = lax.stop_gradient(values)  # `_matmul` sends the whole gradient to `values`.
+    return cls(pattern, values, _slots(pattern.by_row, fixed), _slots(pattern.by_column, fixed))
+
+  @property
+  def shape(self) -> tuple[int, int]:
+    return self.pattern.shape
+
+  @property
+  def T(self) -> "SparseMatrix":
+    return SparseMatrix(self.pattern.T, self.values, self.column_slots, self.row_slots)
+
+  def scaled(self, factor_of_entry: Callable[[jax.Array], jax.Array]) -> Self:
+    """Multiplies each value by a function of its index, without rearranging anything."""
+
+    def scale(layout: Layout | None, slots: Slots) -> Slots:
+      pairs = zip(_blocks(layout), slots, strict=True)
+      return lax.optimization_barrier(tuple(s * factor_of_entry(b.entries) for b, s in pairs))
+
+    return self.replace(
+      values=self.values * factor_of_entry(jnp.arange(len(self.values))),
+      row_slots=scale(self.pattern.by_row, self.row_slots),
+      column_slots=scale(self.pattern.by_column, self.column_slots),
+    )
+
+  def __matmul__(self, x: jax.Array) -> jax.Array:
+    """The product with `[columns, width]`, or with `[columns, heads, width]` head by head."""
+    return _matmul(self, x.astype(jnp.result_type(x, float)))
+
+
+@jax.custom_vjp
+def sum_rows(pattern: Pattern, values: jax.Array) -> jax.Array:
+  """Sums `[entries, ...]` into `[rows, ...]`."""
+  return _reduce_rows(pattern, values, "add", 0)
+
+
+@jax.custom_vjp
+def take_rows(pattern: Pattern, x: jax.Array) -> jax.Array:
+  """Gives each entry its row of `x`: the transpose of `sum_rows`."""
+  return _take(x, pattern.rows)
+
+
+sum_rows.defvjp(lambda p, v: (sum_rows(p, v), p), lambda p, g: (None, take_rows(p, g)))
+take_rows.defvjp(lambda p, x: (take_rows(p, x), p), lambda p, g: (None, sum_rows(p, g)))
+
+
+def max_rows(pattern: Pattern, values: jax.Array) -> jax.Array:
+  """Each row's largest value, or -inf. It carries no gradient."""
+  return _reduce_rows(pattern, lax.stop_gradient(values), "max", -jnp.inf)
+
+
+@jax.custom_vjp
+def _matmul(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
+  return _product(matrix, x)
+
+
+def _matmul_backward(
+  saved: tuple[SparseMatrix, jax.Array], g: jax.Array
+) -> tuple[SparseMatrix, jax.Array]:
+  matrix, x = saved
+  pattern = matrix.pattern
+  # XLA drops this term unless something differentiates the values.
+  products = _take(g, pattern.rows) * _take(x, pattern.columns)
+  d_values = jnp.sum(products, axis=range(matrix.values.ndim, x.ndim), dtype=matrix.values.dtype)
+  return jax.tree.map(lambda _: None, matrix).replace(values=d_values), _matmul(matrix.T, g)
+
+
+_matmul.defvjp(lambda matrix, x: (_matmul(matrix, x), (matrix, x)), _matmul_backward)
+
+
+@jax.jit  # Traced once per shape, however often a model multiplies.
+def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
+  pattern, width = matrix.pattern, x.shape[-1]
+  if x.ndim == 2 and width > 4:  # Whole SIMD vectors are up to twice as fast.
+    x = jnp.pad(x, ((0, 0), (0, -width % 8)))
+  # Without the barrier XLA recomputes `x` inside every gather.
+  x = lax.optimization_barrier(x)
+
+  def weighted(weights: jax.Array, columns: jax.Array) -> jax.Array:
+    return _take(x, columns) * jnp.expand_dims(weights, range(weights.ndim, x.ndim))
+
+  # A Python sum fuses into one pass; a sum over an axis materialises every slot.
+  lines = [
+    functools.reduce(
+      operator.add, (weighted(slots[:, j], block.columns[:, j]) for j in range(slots.shape[1]))
+    )
+    for block, slots in zip(_blocks(pattern.by_row), matrix.row_slots, strict=True)
+  ]
+  start = _covered(pattern)
+  rest = weighted(matrix.values[start:], pattern.columns[start:])
+  return _lines_to_rows(pattern, lines, rest, "add", 0)[..., :width].astype(x.dtype)
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def _reduce_rows(pattern: Pattern, values: jax.Array, how: str, empty: float) -> jax.Array:
+  values = lax.optimization_barrier(values)
+  combine = {"add": jnp.add, "max": jnp.maximum}[how]
+  lines = [
+    functools.reduce(combine, (_entries(values, slot, empty) for slot in block.entries.T))
+    for block in _blocks(pattern.by_row)
+  ]
+  return _lines_to_rows(pattern, lines, values[_covered(pattern) :], how, empty)
+
+
+def _lines_to_rows(
+  pattern: Pattern, lines: list[jax.Array], rest: jax.Array, how: str, empty: float
+) -> jax.Array:
+  """Merges each block's lines, and the entries that no block covers, into rows."""
+  if pattern.by_row is None:
+    segment = {"add": jraph.segment_sum, "max": jraph.segment_max}[how]
+    return segment(rest, pattern.rows, pattern.shape[0])
+  head, *tails = lines
+  padding = [(0, pattern.shape[0] - len(head))] + [(0, 0)] * (head.ndim - 1)
+  out = jnp.pad(head, padding, constant_values=empty)
+  for block, tail in zip(pattern.by_row.blocks[1:], tails, strict=True):
+    out = getattr(out.at[block.rows], how)(
+      tail, indices_are_sorted=True, mode="promise_in_bounds", wrap_negative_indices=False
+    )
+  return getattr(out.at[pattern.rows[_covered(pattern) :]], how)(rest)
+
+
+def _slots(layout: Layout | None, values: jax.Array) -> Slots:
+  values = lax.optimization_barrier(values)
+  return lax.optimization_barrier(tuple(_entries(values, b.entries, 0) for b in _blocks(layout)))
+
+
+def _entries(values: jax.Array, entries: jax.Array, empty: float) -> jax.Array:
+  is_used = jnp.expand_dims(entries >= 0, range(entries.ndim, entries.ndim + values.ndim - 1))
+  return jnp.where(is_used, _take(values, jnp.maximum(entries, 0)), empty)
+
+
+def _take(x: jax.Array, indices: jax.Array) -> jax.Array:
+  return jnp.asarray(x).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _blocks(layout: Layout | None) -> tuple[Block, ...]:
+  return layout.blocks if layout else ()
+
+
+def _covered(pattern: Pattern) -> int:
+  return pattern.by_row.size if pattern.by_row else 0

@@ -1,0 +1,98 @@
+"""CaNet (Wu et al., 2024): each layer mixes experts by a gate that infers an environment."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+
+from nodereg_jax.errors import check_name
+from nodereg_jax.graph import (
+  Propagation,
+  aggregate,
+  attend,
+  attention_edges,
+  node_features,
+  precompute,
+)
+from nodereg_jax.models.base import Linear, Model, Output, Rate, drop, uniform
+
+_NEIGHBORS = Propagation("symmetric", self_loops=False)
+
+
+class CaNetLayer(nn.Module):
+  """Returns relu(h + Σ_k e_k · expert_k(h)), and each node's Σ_k e_k · log softmax(gate)_k."""
+
+  experts: int
+  expert: str
+  gate: str
+  temperature: float | jax.Array
+
+  @nn.compact
+  def __call__(
+    self, graph: jraph.GraphsTuple, h: jax.Array, train: bool
+  ) -> tuple[jax.Array, jax.Array]:
+    width = h.shape[1]
+    context = jnp.concatenate([aggregate(graph, h, _NEIGHBORS), h], axis=1)
+    if self.gate == "graph":
+      gates = context @ self.param("gate", uniform(self.experts**-0.5), (2 * width, self.experts))
+    else:
+      gates = Linear(self.experts, "fan_in", name="gate")(h)
+    if train:
+      noise = jax.random.gumbel(self.make_rng("dropout"), gates.shape)
+      shares = nn.softmax((gates + noise) / self.temperature)
+    else:
+      shares = nn.softmax(gates)
+
+    x = context if self.expert == "gcn" else h
+    kernel = self.param("kernel", uniform(width**-0.5), (x.shape[1], self.experts * width))
+    messages = (x @ kernel).reshape(-1, self.experts, width)
+    if self.expert == "gat":
+      bound = 1.414 * (6 / (2 * width + self.experts)) ** 0.5
+      sender, receiver = self.param("attention", uniform(bound), (2, self.experts, width))
+      scores = jnp.sum(messages * sender, axis=-1), jnp.sum(messages * receiver, axis=-1)
+      messages = attend(graph, messages, *scores, negative_slope=0.01, reverse=True)
+    mixed = sum(shares[:, k, None] * messages[:, k] for k in range(self.experts))
+    return nn.relu(h + mixed), jnp.sum(shares * nn.log_softmax(gates), axis=1)
+
+
+class CaNet(Model):
+  """`Output.extras` holds each node's gate penalty, averaged over the layers.
+
+  Attributes:
+    expert: `gcn`, which reads incoming edges, or `gat`, which reads outgoing ones.
+    gate: `graph` reads a node and its neighbours; `node` reads the node alone.
+    temperature: Of the Gumbel softmax in training.
+    dropout: On the features, each layer's input and the classifier's input.
+  """
+
+  num_classes: int
+  hidden: int = 64
+  layers: int = 2
+  experts: int = 3
+  expert: str = "gcn"
+  gate: str = "graph"
+  temperature: float | jax.Array = 1.0
+  dropout: Rate = 0.2
+
+  @nn.compact
+  def __call__(
+    self, graph: jraph.GraphsTuple, *, train: bool = False, mask: jax.Array | None = None
+  ) -> Output:
+    check_name("CaNet backbone", self.expert, ("gcn", "gat"))
+    check_name("CaNet gate", self.gate, ("graph", "node"))
+    x = drop(self, node_features(graph), self.dropout, train)
+    h = nn.relu(Linear(self.hidden, "fan_in", name="input")(x))
+    penalty = jnp.zeros(len(h))
+    for index in range(self.layers):
+      layer = CaNetLayer(
+        self.experts, self.expert, self.gate, self.temperature, name=f"gated_{index}"
+      )
+      h, layer_penalty = layer(graph, drop(self, h, self.dropout, train), train)
+      penalty += layer_penalty / self.layers
+    logits = Linear(self.num_classes, "fan_in", name="output")(drop(self, h, self.dropout, train))
+    return Output(logits, h, penalty)
+
+  @nn.nowrap
+  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    graph = precompute(graph, _NEIGHBORS)
+    return precompute(graph, attention_edges(reverse=True)) if self.expert == "gat" else graph

@@ -1,0 +1,62 @@
+"""The graph attention network of Veličković et al. (2018)."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+
+from nodereg_jax.errors import InputError
+from nodereg_jax.graph import attend, attention_edges, precompute
+from nodereg_jax.models.backbone import Backbone
+from nodereg_jax.models.base import Inputs, Rate, bias, drop, weight
+
+
+class GATLayer(nn.Module):
+  """Concatenated attention heads, as PyG's `GATConv`. Edge weights multiply the attention.
+
+  Attributes:
+    width: Of all heads together.
+  """
+
+  width: int
+  heads: int = 1
+  attention_dropout: Rate = None
+  init_scheme: str = "glorot"
+
+  @nn.compact
+  def __call__(self, graph: jraph.GraphsTuple, x: Inputs, *, train: bool = False) -> jax.Array:
+    if self.width % self.heads:
+      raise InputError(f"A width of {self.width} does not divide into {self.heads} heads.")
+    shape, per_head = (x.shape[1], self.width), (self.heads, self.width // self.heads)
+    values = (x @ weight(self, "kernel", shape, self.init_scheme)).reshape(-1, *per_head)
+    out = attend(
+      graph,
+      values,
+      jnp.sum(values * weight(self, "sender", per_head, "glorot"), axis=-1),
+      jnp.sum(values * weight(self, "receiver", per_head, "glorot"), axis=-1),
+      drop=lambda shares: drop(self, shares, self.attention_dropout, train),
+    )
+    return out.reshape(-1, self.width) + bias(self, shape, self.init_scheme)
+
+
+class GAT(Backbone):
+  """`GATLayer`s with ELU between them. `hidden` is split among `heads`; the last layer has one."""
+
+  heads: int = 8
+  attention_dropout: Rate = None
+
+  @nn.nowrap
+  def layer(self, graph: jraph.GraphsTuple, x: Inputs, index: int, train: bool) -> jax.Array:
+    heads = 1 if index == self.layers - 1 else self.heads
+    layer = GATLayer(
+      self.width(index), heads, self.attention_dropout, self.init_scheme, name=f"layer_{index}"
+    )
+    return layer(graph, x, train=train)
+
+  @nn.nowrap
+  def activation(self, x: jax.Array) -> jax.Array:
+    return nn.elu(x)
+
+  @nn.nowrap
+  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    return precompute(graph, attention_edges())
