@@ -1,0 +1,102 @@
+"""The settings of training and of an experiment. Each field is also a command-line flag.
+
+This module imports no JAX, so that `nodereg --help` answers at once.
+"""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from nodereg_jax.errors import InputError, check_name
+
+
+def option(default: Any, description: str, **limits: Any) -> Any:
+  """A field with its help text and limits: `choices`, `at_least`, `above`, `at_most`, `below`."""
+  return dataclasses.field(default=default, metadata={"help": description, **limits})
+
+
+def check_options(config: Any) -> None:
+  """Holds each field of a dataclass to the limits of its `option`."""
+  for field in dataclasses.fields(config):
+    value, limits = getattr(config, field.name), field.metadata
+    if value is None or "help" not in limits:
+      continue
+    if "choices" in limits:
+      check_name(field.name, value, limits["choices"])
+    if isinstance(value, float) and not math.isfinite(value):
+      raise InputError(f"{field.name} must be finite, not {value}.")
+    for limit, holds in _LIMITS.items():
+      if limit in limits and not holds(value, limits[limit]):
+        bound = f"{limit.replace('_', ' ')} {limits[limit]}"
+        raise InputError(f"{field.name} must be {bound}, not {value}.")
+
+
+_LIMITS = {
+  "at_least": lambda value, bound: value >= bound,
+  "above": lambda value, bound: value > bound,
+  "at_most": lambda value, bound: value <= bound,
+  "below": lambda value, bound: value < bound,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+  """The network and its optimiser."""
+
+  backbone: str = option("gcn", "Layer type.", choices=("gcn", "gat", "sage", "mlp"))
+  hidden: int = option(64, "Width of the hidden layers.", at_least=1)
+  layers: int = option(2, "Number of layers, the last included.", at_least=1)
+  heads: int = option(8, "GAT's attention heads, which share the hidden width.", at_least=1)
+  dropout: float = option(0.5, "Dropout on hidden layers.", at_least=0, below=1)
+  input_dropout: float = option(0.0, "Dropout on the features.", at_least=0, below=1)
+  attention_dropout: float = option(0.0, "Dropout on GAT's attention.", at_least=0, below=1)
+  residual: bool = option(False, "Add each hidden layer's input to its output.")
+  normalization: str = option("none", "Of hidden layers.", choices=("none", "layer", "batch"))
+  init_scheme: str = option("glorot", "Initial weights.", choices=("glorot", "fan_in", "fan_out"))
+  learning_rate: float = option(0.01, "Adam's rate.", above=0)
+  weight_decay: float = option(5e-4, "L2 term added to the gradient (not AdamW).", at_least=0)
+  decay_last_layer: bool = option(True, "Whether weight decay reaches the last layer.")
+  plateau: int = option(
+    0, "Halve the rate after this many epochs without a better validation loss; 0 never does.",
+    at_least=0,
+  )  # fmt: skip
+  epochs: int = option(500, "Epochs, per stage if the method has stages.", at_least=1, below=2**30)
+  patience: int = option(
+    0, "Stop after this many epochs without a better validation score; 0 never does.",
+    at_least=0, below=2**30,
+  )  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+  """What `nodereg run` runs.
+
+  Attributes:
+    settings: Fields of `Settings` that override the method's and the protocol's.
+    method_options: Values by `method.field`, such as `{"bim.confidence": 0.6}`.
+  """
+
+  scenario: str = option("imbalance", "The kind of experiment.", choices=("imbalance",))
+  dataset: str = option(
+    "generated", "cora, citeseer, pubmed, computers, photo, twitch, arxiv, arxiv_bim or generated."
+  )
+  protocol: str = option("paper", "Split, default settings and selection: paper or redrawn.")
+  method: str = option("bim", "A method, or several joined by '+', such as bim+balanced_softmax.")
+  regularizer: str = option("none", "none, nodereg, bound, center or contrastive.")
+  regularizer_weight: float | None = option(None, "The regulariser's weight (1).", at_least=0)
+  gamma: float | None = option(None, "NodeReg's threshold (1e-5 for imbalance).", at_least=0)
+  imbalance_ratio: float = option(
+    0.1, "Labels of a minority class over those of a majority class (20).", at_least=0.05, at_most=1
+  )
+  runs: int = option(5, "Number of runs, with seeds counting up from --seed.", at_least=1)
+  seed: int = option(0, "The first run's seed.", at_least=0, below=2**31)
+  data_dir: str | None = option(None, "Read datasets from this folder and download nothing.")
+  settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  method_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+  def __post_init__(self) -> None:
+    check_options(self)
+    for name in self.settings:
+      check_name("setting", name, [field.name for field in dataclasses.fields(Settings)])
+    check_options(Settings(**self.settings))

@@ -1,0 +1,29 @@
+"""Small pieces that several methods use."""
+
+from typing import Any
+
+import jax
+from flax import struct
+
+from nodereg_jax.graph import num_nodes
+from nodereg_jax.training import Pass, Step
+
+# Roles, worded to finish "… cannot be combined: both …".
+CORRECTS_COUNTS = "correct for the class counts, and two corrections overcompensate"
+OWNS_LABELS = "decide which nodes are trained on"
+SUPPLIES_MODEL = "supply the model"
+
+
+def hyperparameter(default: Any, description: str, *, static: bool = False, **limits: Any) -> Any:
+  """A method's field, checked like `config.option`. Changing a static one compiles again."""
+  metadata = {"help": description, **limits}
+  return struct.field(pytree_node=not static, default=default, metadata=metadata)
+
+
+def task_rows(x: jax.Array, step: Step) -> jax.Array:
+  """The rows of the task's own nodes, without any that a method has added."""
+  return x[: num_nodes(step.task.graph)]
+
+
+def task_logits(result: Pass, step: Step) -> jax.Array:
+  return task_rows(result.output.logits, step)

@@ -1,0 +1,1 @@
+"""Methods for classes with unequal numbers of labels."""

@@ -1,0 +1,19 @@
+"""Inverse-frequency weights."""
+
+import jax.numpy as jnp
+
+from nodereg_jax.methods.common import CORRECTS_COUNTS
+from nodereg_jax.numerics import masked_mean
+from nodereg_jax.training import Batch, Method, Step
+
+
+class Reweight(Method):
+  """Weights each label by 1 / its class's count, rescaled to mean 1."""
+
+  roles = frozenset({CORRECTS_COUNTS})
+
+  def inputs(self, batch: Batch, step: Step) -> Batch:
+    labels = batch.labels
+    factors = 1 / jnp.maximum(labels.counts(step.task.num_classes), 1)[labels.classes]
+    weights = labels.weights * factors / masked_mean(factors, labels.mask)
+    return batch.replace(labels=labels.replace(weights=weights))

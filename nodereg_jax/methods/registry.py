@@ -1,0 +1,74 @@
+"""Methods and regularisers by name."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from nodereg_jax.config import check_options
+from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.methods.imbalance.balanced_softmax import BalancedSoftmax
+from nodereg_jax.methods.imbalance.bim import BIM
+from nodereg_jax.methods.imbalance.dr_gcn import DRGCN
+from nodereg_jax.methods.imbalance.graphens import GraphENS
+from nodereg_jax.methods.imbalance.reweight import Reweight
+from nodereg_jax.methods.regularizers import Bound, Center, Contrastive, NodeReg
+from nodereg_jax.methods.shift.canet import CaNet
+from nodereg_jax.training import Method, combine, parts_of
+
+METHODS: Mapping[str, type[Method]] = {
+  "erm": Method,
+  "reweight": Reweight,
+  "balanced_softmax": BalancedSoftmax,
+  "bim": BIM,
+  "graphens": GraphENS,
+  "dr_gcn": DRGCN,
+  "canet": CaNet,
+}
+
+REGULARIZERS: Mapping[str, type[Method]] = {
+  "nodereg": NodeReg,
+  "bound": Bound,
+  "center": Center,
+  "contrastive": Contrastive,
+}
+
+
+def make_method(
+  method: str | Method, regularizer: str = "none", options: Mapping[str, Any] | None = None
+) -> Method:
+  """Builds a method from names.
+
+  Args:
+    method: Names joined by `+`, or a method of your own.
+    regularizer: A name, or `none`.
+    options: Hyperparameters by `name.field`, such as `{"nodereg.gamma": 1e-4}`. Text is converted.
+  """
+  names = [name.strip() for name in method.split("+")] if isinstance(method, str) else []
+  for name in names:
+    check_name("method", name, METHODS)
+    if names.count(name) > 1:
+      raise InputError(f"The method {name} is named twice.")
+  check_name("regularizer", regularizer, ["none", *REGULARIZERS])
+  kinds = {name: METHODS[name] for name in names}
+  if regularizer != "none":
+    kinds[regularizer] = REGULARIZERS[regularizer]
+
+  fields = {f"{name}.{f.name}": f for name in kinds for f in dataclasses.fields(kinds[name])}
+  values: dict[str, dict[str, Any]] = {name: {} for name in kinds}
+  for option, value in (options or {}).items():
+    check_name("method option", option, fields or ["(these methods have none)"])
+    convert: Any = fields[option].type
+    try:
+      values[option.split(".")[0]][fields[option].name] = convert(value)
+    except ValueError:
+      raise InputError(f"{option} must be of type {convert.__name__}, not {value!r}.") from None
+  parts = [kind(**values[name]) for name, kind in kinds.items()]
+  for part in parts:
+    check_options(part)
+  return combine(*parts) if isinstance(method, str) else combine(method, *parts)
+
+
+def describe(method: Method) -> dict[str, dict[str, Any]]:
+  """Each part's hyperparameters, under its registered name or else its class's."""
+  names = {kind: name for name, kind in {**METHODS, **REGULARIZERS}.items()}
+  return {names.get(type(p), type(p).__name__): dict(vars(p)) for p in parts_of(method)}

@@ -1,0 +1,1 @@
+"""Methods for test nodes that differ from the training nodes."""

@@ -1,0 +1,38 @@
+"""Tasks, the method interface and the training loop."""
+
+from nodereg_jax.config import Settings
+from nodereg_jax.training.combine import combine, default_settings, parts_of
+from nodereg_jax.training.method import Batch, Forward, Method, Named, Pass, Step, Update
+from nodereg_jax.training.problem import Run, build_model
+from nodereg_jax.training.runs import Progress, Result, train
+from nodereg_jax.training.task import (
+  Labels,
+  Task,
+  by_accuracy,
+  by_accuracy_and_macro_f1,
+  by_macro_f1,
+)
+
+__all__ = [
+  "Batch",
+  "Forward",
+  "Labels",
+  "Method",
+  "Named",
+  "Pass",
+  "Progress",
+  "Result",
+  "Run",
+  "Settings",
+  "Step",
+  "Task",
+  "Update",
+  "build_model",
+  "by_accuracy",
+  "by_accuracy_and_macro_f1",
+  "by_macro_f1",
+  "combine",
+  "default_settings",
+  "parts_of",
+  "train",
+]

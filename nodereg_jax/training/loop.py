@@ -1,0 +1,114 @@
+"""The one training loop: `init`, then `advance` by compiled chunks of epochs.
+
+Every key is folded from the seed, the stage and the epoch, so chunk sizes change no result.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jraph
+from flax import struct
+from jax import lax
+
+from nodereg_jax.graph import num_nodes
+from nodereg_jax.models import Output
+from nodereg_jax.numerics import masked_mean
+from nodereg_jax.training.method import Named
+from nodereg_jax.training.problem import Problem
+from nodereg_jax.training.step import Learner, cross_entropies, init_learner, learn
+
+
+class Checkpoint(struct.PyTreeNode):
+  """A stage's best epoch so far, with its validation score and every node's logits."""
+
+  params: Named
+  statistics: Named
+  logits: jax.Array
+  score: jax.Array
+  epoch: jax.Array
+
+
+class State(struct.PyTreeNode):
+  """A run between chunks. `epoch` counts the updates of this stage."""
+
+  learner: Learner
+  best: Checkpoint
+  key: jax.Array
+  epoch: jax.Array
+  done: jax.Array
+  diverged: jax.Array
+
+
+def init(problem: Problem, method_state: Named) -> State:
+  """The state before the first epoch; `method_state` is from `Method.init_state`."""
+  init_key, key = jax.random.split(jax.random.key(problem.seed))
+  learner = init_learner(problem, method_state, init_key)
+  logits = jnp.zeros((num_nodes(problem.task.evaluated_graph), problem.task.num_classes))
+  best = Checkpoint(learner.params, learner.statistics, logits, jnp.float32(-jnp.inf), jnp.int32(0))
+  return State(learner, best, key, jnp.int32(0), jnp.bool_(False), jnp.bool_(False))
+
+
+def restart(problem: Problem, state: State) -> State:
+  """Starts the next stage from the best weights, with the optimiser as the last epoch left it."""
+  best = state.best
+  return state.replace(
+    learner=state.learner.replace(params=best.params, statistics=best.statistics),
+    best=best.replace(score=jnp.float32(-jnp.inf), epoch=jnp.int32(0)),
+    key=jax.random.fold_in(state.key, jnp.uint32(2**32 - 1)),
+    epoch=jnp.int32(0),
+    done=state.diverged,
+  )
+
+
+def advance(problem: Problem, state: State, epochs: jax.Array | int) -> State:
+  """Trains for `epochs` more epochs, or until the run ends, stops early or diverges."""
+  end = state.epoch + epochs
+
+  def goes_on(state: State) -> jax.Array:
+    # The last update is scored by one more round, which belongs to the same chunk.
+    return ~state.done & ((state.epoch < end) | (state.epoch == problem.settings.epochs))
+
+  return lax.while_loop(goes_on, functools.partial(_epoch, problem), state)
+
+
+def _epoch(problem: Problem, state: State) -> State:
+  """Scores the current weights, then updates them.
+
+  In this order both passes see the same weights, so XLA computes a dropout-free first layer once.
+  """
+  task, settings, learner, epoch = problem.task, problem.settings, state.learner, state.epoch
+
+  def apply(graph: jraph.GraphsTuple) -> Any:
+    return problem.model.apply(learner.variables, graph)
+
+  output: Output = apply(task.evaluated_graph)
+  evaluate = functools.cache(lambda: output if task.eval_graph is None else apply(task.graph))
+  logits = problem.method.predict(output.logits, task)
+  if task.val is None:
+    # Only the last epoch counts. Its logits are wanted all the same.
+    score, val_loss = epoch.astype(jnp.float32), jnp.float32(0)
+    is_better = epoch == settings.epochs
+    is_finite = jnp.isfinite(logits[task.train.nodes]).all()
+    is_stale = jnp.bool_(False)
+  else:
+    val_logits = logits[task.val.nodes]
+    score = task.selection(val_logits, task.val).astype(jnp.float32)
+    val_loss = masked_mean(cross_entropies(val_logits, task.val), task.val.mask)
+    is_finite = jnp.isfinite(val_logits).all()
+    is_better = (epoch > 0) & (score > state.best.score)
+    is_stale = ~is_better & (settings.patience > 0) & (epoch - state.best.epoch >= settings.patience)
+
+  current = Checkpoint(learner.params, learner.statistics, logits, score, epoch)
+  best = _select(is_better & is_finite, current, state.best)
+  key = jax.random.fold_in(state.key, epoch)
+  updated, loss = learn(problem, learner, epoch, key, evaluate, val_loss)
+  is_last = is_stale | (epoch == settings.epochs)
+  diverged = ~is_finite | (~is_last & ~jnp.isfinite(loss))
+  done = is_last | diverged
+  return State(_select(done, learner, updated), best, state.key, epoch + ~done, done, diverged)
+
+
+def _select(condition: jax.Array, if_true: Any, if_false: Any) -> Any:
+  return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
