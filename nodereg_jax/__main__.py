@@ -1,0 +1,3 @@
+from nodereg_jax.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""The `nodereg` command: absl flags in, one library call, output out."""

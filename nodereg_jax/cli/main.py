@@ -1,0 +1,78 @@
+"""Node classification with few, imbalanced or shifted labels.
+
+  nodereg run [flags]    Rerun a paper's experiment on a benchmark graph.
+
+`nodereg COMMAND --help` lists a command's flags.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from absl import app, flags
+
+from nodereg_jax import storage
+from nodereg_jax.cli import run as run_command
+from nodereg_jax.errors import InputError, check_name
+
+_COMMANDS = {"run": run_command}
+_HELP = {"-h", "-help", "--help", "--helpshort"}
+
+
+def run() -> NoReturn:
+  """The entry point of `nodereg` and of `python -m nodereg_jax`."""
+  guarded(lambda: _dispatch(sys.argv[1:]))
+
+
+def guarded(main: Callable[[], object]) -> NoReturn:
+  """Runs a command, and ends bad input and Ctrl-C with one line rather than a traceback."""
+  try:
+    sys.exit(main())
+  except InputError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)
+  except KeyboardInterrupt:
+    print("Interrupted.", file=sys.stderr, flush=True)
+    os._exit(130)  # A normal exit would wait for threads that are compiling.
+  except (MemoryError, RuntimeError) as error:
+    if isinstance(error, RuntimeError) and "out of memory" not in str(error).lower():
+      raise
+    sys.exit("Error: Out of memory. Try a smaller --hidden or a smaller graph.")
+
+
+def use_compilation_cache() -> None:
+  """Keeps compiled programs between commands, unless JAX's own variables say otherwise."""
+  import jax
+
+  if jax.config.jax_compilation_cache_dir is None and jax.config.jax_enable_compilation_cache:
+    try:
+      with storage.output_folder(storage.cache_folder() / "compiled") as folder:
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+    except InputError:
+      return  # A read-only home only costs the compile time.
+  jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+  name = arguments[0] if arguments and not arguments[0].startswith("-") else None
+  if name is None and "--helpfull" not in arguments:
+    if arguments and not _HELP.intersection(arguments):
+      raise InputError(f"Name a command before the flags: {', '.join(_COMMANDS)}.")
+    print(__doc__)
+    return
+  check_name("command", name or "run", _COMMANDS)
+  command = _COMMANDS[name or "run"]
+  command.define(flags.FLAGS)
+  sys.modules["__main__"].__doc__ = command.__doc__  # What absl prints above --helpfull.
+  if _HELP.intersection(arguments):
+    print(command.__doc__, flags.FLAGS.module_help("nodereg"), sep="\n")
+    return
+
+  def main(positional: list[str]) -> int:
+    if positional[1:]:
+      raise InputError(f"Unexpected argument {positional[1]!r}; flags look like --name=value.")
+    use_compilation_cache()
+    return command.main(flags.FLAGS)
+
+  app.run(main, ["nodereg", *arguments[bool(name) :]])

@@ -1,0 +1,67 @@
+"""A labelled graph on the host."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nodereg_jax.errors import InputError
+
+
+class Split(NamedTuple):
+  """Node indices."""
+
+  train: np.ndarray
+  val: np.ndarray
+  test: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+  """A benchmark graph as published.
+
+  Attributes:
+    name: As `load_dataset` takes it.
+    features: `[nodes, width]`, dense or sparse.
+    adjacency: `[u, v]` is 1 for an edge from u to v. Self-loops of the raw files are kept.
+    labels: Each node's class, from 0.
+    public_split: The split that its publishers give, if any.
+    environments: Each node's year or region, if any.
+    generated: Whether it is synthetic.
+  """
+
+  name: str
+  features: np.ndarray | sp.csr_array
+  adjacency: sp.csr_array
+  labels: np.ndarray
+  public_split: Split | None = None
+  environments: np.ndarray | None = None
+  generated: bool = False
+
+  @property
+  def num_classes(self) -> int:
+    return int(self.labels.max()) + 1
+
+
+def binary_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+  """1 at each of the positions, however often it is listed."""
+  return sp.csr_array((np.ones(len(rows), bool), (rows, columns)), shape).astype(np.float32)
+
+
+def undirected(adjacency: sp.sparray) -> sp.csr_array:
+  return sp.csr_array(adjacency.maximum(adjacency.T))
+
+
+def without_self_loops(adjacency: sp.csr_array) -> sp.csr_array:
+  return sp.csr_array(adjacency - sp.diags_array(adjacency.diagonal(), dtype=adjacency.dtype))
+
+
+def check_counts(source: object, **counts: tuple[object, object]) -> None:
+  """Compares (found, published) pairs, for files without a known checksum."""
+  for name, (found, published) in counts.items():
+    if found != published:
+      raise InputError(
+        f"{source} has {found} {name.replace('_', ' ')}, but {published} are published. "
+        "The files are damaged or of another version; fetch them again."
+      )

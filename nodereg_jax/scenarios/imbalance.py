@@ -1,0 +1,80 @@
+"""The imbalance scenario's protocols: from a dataset to each seed's task and test labels."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import jraph
+import numpy as np
+import scipy.sparse as sp
+
+from nodereg_jax.data import Dataset
+from nodereg_jax.data.dataset import undirected, without_self_loops
+from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split, redrawn_split
+from nodereg_jax.training import Labels, Settings, Task, by_accuracy_and_macro_f1, by_macro_f1
+from nodereg_jax.training.task import Selection
+
+GAMMA = 1e-5
+
+
+@dataclasses.dataclass(frozen=True)
+class Protocol:
+  """How an experiment is set up.
+
+  Attributes:
+    split: From a dataset, an imbalance ratio and a seed.
+    selection: The validation score that picks the epoch.
+    settings: The defaults.
+    doubles_self_loops: Whether a self-loop of the raw files adds to the model's own.
+  """
+
+  split: Callable[[Dataset, float, int], ImbalancedSplit]
+  selection: Selection
+  settings: Settings
+  doubles_self_loops: bool
+
+  def graph(self, dataset: Dataset) -> jraph.GraphsTuple:
+    adjacency = without_self_loops(undirected(dataset.adjacency))
+    if self.doubles_self_loops:
+      adjacency = adjacency + sp.diags_array(2 * dataset.adjacency.diagonal())
+    return graph_from_adjacency(_rows_summing_to_one(dataset.features), adjacency)
+
+  def tasks(
+    self, dataset: Dataset, ratio: float, seeds: Sequence[int]
+  ) -> list[tuple[Task, Labels]]:
+    """Each seed's task, and apart from it the test labels."""
+    splits = [self.split(dataset, ratio, seed) for seed in seeds]
+    graph = self.graph(dataset)
+    return [self.task(dataset, graph, split) for split in splits]
+
+  def task(
+    self, dataset: Dataset, graph: jraph.GraphsTuple, split: ImbalancedSplit
+  ) -> tuple[Task, Labels]:
+    train, val, test = (Labels.of(nodes, dataset.labels[nodes]) for nodes in split[:3])
+    return Task(graph, train, val, dataset.num_classes, self.selection, pool=split.pool), test
+
+
+PROTOCOLS = {
+  "paper": Protocol(
+    split=lambda dataset, ratio, seed: paper_split(dataset, ratio),
+    selection=by_macro_f1,
+    settings=Settings(
+      dropout=0.2, input_dropout=0.2, init_scheme="fan_out", learning_rate=0.08, weight_decay=1e-5
+    ),
+    doubles_self_loops=True,
+  ),
+  "redrawn": Protocol(
+    split=redrawn_split,
+    selection=by_accuracy_and_macro_f1,
+    settings=Settings(hidden=256, decay_last_layer=False, plateau=100, epochs=2000),
+    doubles_self_loops=False,
+  ),
+}
+
+
+def _rows_summing_to_one(features: np.ndarray | sp.csr_array) -> np.ndarray | sp.csr_array:
+  """Scales counts. Signed features, such as arXiv's embeddings, stay as they are."""
+  if features.min() < 0:
+    return features
+  sums = features.sum(axis=1)
+  return sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ features

@@ -1,0 +1,40 @@
+"""Scores of finished runs: the only code that sees test labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from nodereg_jax import metrics
+from nodereg_jax.training import Labels
+
+
+def score(logits: np.ndarray, labels: Labels) -> dict[str, Any]:
+  """Fractions by name; `recall` and `mean_norm` have one entry per class."""
+  scores = jax.device_get(_scores(logits[labels.nodes], labels))
+  return {name: value.tolist() for name, value in scores.items()}
+
+
+def summarize(scores: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+  """Each score's mean and sample standard deviation over runs; the latter is None for one run."""
+  summary = {}
+  for name in scores[0]:
+    values = np.array([run[name] for run in scores])
+    sd = values.std(axis=0, ddof=1).tolist() if len(scores) > 1 else None
+    summary[name] = {"mean": values.mean(axis=0).tolist(), "sd": sd}
+  return summary
+
+
+@jax.jit
+def _scores(logits: jax.Array, labels: Labels) -> dict[str, jax.Array]:
+  confusion = metrics.confusion_matrix(logits, labels.classes, where=labels.mask)
+  return {
+    "accuracy": metrics.accuracy(confusion),
+    "balanced_accuracy": metrics.balanced_accuracy(confusion),
+    "macro_f1": metrics.macro_f1(confusion),
+    # Ranks as the softmax does, without its ties at 0 and 1.
+    "auc": metrics.auc(jax.nn.log_softmax(logits), labels.classes, where=labels.mask),
+    "recall": metrics.recall_per_class(confusion),
+    "mean_norm": metrics.mean_norm_per_class(logits, labels.classes, where=labels.mask),
+  }
