@@ -2,7 +2,7 @@
 
 from nodereg_jax.graph.build import build_graph, graph_from_adjacency, prepare, to_scipy
 from nodereg_jax.graph.edit import add_edges, add_nodes, add_to_features, reweight_edges
-from nodereg_jax.graph.features import Features
+from nodereg_jax.graph.features import Features, matmul
 from nodereg_jax.graph.operations import (
   NEIGHBOR_MEAN,
   RANDOM_WALK,
@@ -36,6 +36,7 @@ __all__ = [
   "dropout",
   "edge_weights",
   "graph_from_adjacency",
+  "matmul",
   "node_features",
   "num_nodes",
   "precompute",

@@ -9,6 +9,7 @@ from flax import struct
 from jax.typing import ArrayLike
 
 from nodereg_jax.graph import random
+from nodereg_jax.graph.dense import project
 from nodereg_jax.graph.sparse import Pattern, SparseMatrix
 
 _MAX_SPARSE_DENSITY = 0.15
@@ -23,20 +24,21 @@ class Features(struct.PyTreeNode):
     base: Dense or sparse. Rows past its end are zero.
     num_nodes: The number of rows.
     patches: Pairs of row ids and values to add to those rows: synthetic nodes, for example.
-    aggregated: Products of the unchanged matrix with an adjacency, by `Propagation.name`.
+    aggregated: Products of the unchanged matrix with an adjacency, by `Propagation.name`; each
+      with its transpose where keeping that pays.
   """
 
   base: jax.Array | SparseMatrix
   num_nodes: int = struct.field(pytree_node=False)
   patches: tuple[tuple[jax.Array, jax.Array], ...] = ()
-  aggregated: dict[str, jax.Array] = struct.field(default_factory=dict)
+  aggregated: dict[str, tuple[jax.Array, jax.Array | None]] = struct.field(default_factory=dict)
 
   @property
   def shape(self) -> tuple[int, int]:
     return self.num_nodes, self.base.shape[1]
 
   def __matmul__(self, kernel: jax.Array) -> jax.Array:
-    out = jnp.pad(self.base @ kernel, ((0, self.num_nodes - self.base.shape[0]), (0, 0)))
+    out = jnp.pad(matmul(self.base, kernel), ((0, self.num_nodes - self.base.shape[0]), (0, 0)))
     for rows, values in self.patches:
       out = out.at[rows].add(values @ kernel)
     return out
@@ -49,7 +51,7 @@ class Features(struct.PyTreeNode):
     """Inverted dropout. A sparse base draws for its non-zeros only."""
     base: jax.Array | SparseMatrix
     if isinstance(self.base, SparseMatrix):
-      base = self.base.scaled(random.dropout_factors(key, rate))
+      base = self.base.scaled(lambda index: random.dropout_factors(key, rate, index))
     else:
       base = random.dropout(key, self.base, rate)
     patches = tuple(
@@ -57,6 +59,11 @@ class Features(struct.PyTreeNode):
       for i, (rows, values) in enumerate(self.patches)
     )
     return self.replace(base=base, patches=patches, aggregated={})
+
+
+def matmul(x: jax.Array | SparseMatrix | Features, kernel: jax.Array) -> jax.Array:
+  """`x @ kernel` for any form of a layer's input."""
+  return x @ kernel if isinstance(x, SparseMatrix | Features) else project(x, kernel)
 
 
 def sparse_features(nodes: np.ndarray) -> Features | None:

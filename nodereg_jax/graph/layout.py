@@ -21,7 +21,7 @@ class Block(struct.PyTreeNode):
     entries: `[lines, width]`: each slot's index among the entries; -1 in an empty slot.
     columns: `[lines, width]`: its column. An empty slot repeats a column of the same row, so that
       a NaN in some unrelated row of the operand cannot leak in through a zero weight.
-    rows: `[lines]`, ascending; None where line i is row i.
+    rows: `[lines]`; None where line i is row i.
   """
 
   entries: jax.Array
@@ -36,10 +36,11 @@ class Layout(struct.PyTreeNode):
   size: int = struct.field(pytree_node=False)
 
 
-def lay_out(rows: np.ndarray, columns: np.ndarray, num_rows: int) -> Layout | None:
+def lay_out(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Layout | None:
   """Arranges validated entries by row. None if there are no entries."""
   if not len(rows):
     return None
+  num_rows, num_columns = shape
   order = np.argsort(rows, kind="stable").astype(np.int32)
   lengths = np.bincount(rows, minlength=num_rows)
   ends = np.cumsum(lengths)
@@ -60,7 +61,11 @@ def lay_out(rows: np.ndarray, columns: np.ndarray, num_rows: int) -> Layout | No
   if pieces.any():
     tail_rows = np.repeat(np.arange(num_rows, dtype=np.int32), pieces)
     position_in_row = np.arange(len(tail_rows)) - (np.cumsum(pieces) - pieces)[tail_rows]
-    tail = block(tail_rows, head_width + position_in_row * tail_width, tail_width)
+    skipped = head_width + position_in_row * tail_width
+    if num_rows < num_columns:  # Few long rows: sweep the large operand once, not once per row.
+      sweep = np.argsort(skipped / lengths[tail_rows], kind="stable")
+      tail_rows, skipped = tail_rows[sweep], skipped[sweep]
+    tail = block(tail_rows, skipped, tail_width)
     blocks.append(tail.replace(rows=jax.device_put(tail_rows)))
   return Layout(tuple(blocks), len(rows))
 

@@ -7,7 +7,7 @@ weight 0 is absent. A node reads from the senders of its incoming edges.
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,8 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from nodereg_jax.errors import InputError, check_name
-from nodereg_jax.graph.features import Features
+from nodereg_jax.graph.dense import project
+from nodereg_jax.graph.features import Features, matmul
 from nodereg_jax.graph.prepared import cache_of, node_features, num_nodes, with_cache
 from nodereg_jax.graph.sparse import Pattern, SparseMatrix, max_rows, sum_rows, take_rows
 from nodereg_jax.numerics import divide_or_zero
@@ -65,10 +66,11 @@ def aggregate_projected(
   """`aggregate(graph, x @ kernel)`, in the cheapest order."""
   if isinstance(x, Features):
     if propagation.name in x.aggregated:
-      return x.aggregated[propagation.name] @ kernel
+      product, transposed = x.aggregated[propagation.name]
+      return project(product, kernel, transposed)
   elif kernel.shape[0] < kernel.shape[1]:
-    return aggregate(graph, x, propagation) @ kernel
-  return aggregate(graph, x @ kernel, propagation)
+    return project(aggregate(graph, x, propagation), kernel)
+  return aggregate(graph, matmul(x, kernel), propagation)
 
 
 def propagate(
@@ -106,20 +108,23 @@ def attend(
     receiver_scores: `[nodes, heads]`.
     negative_slope: Of the leaky ReLU.
     reverse: Turn every edge round first.
-    drop: Applied to the unnormalised shares, `[entries, heads]`: attention dropout.
+    drop: Applied to the shares: attention dropout.
 
   Returns:
     `[nodes, heads, width]`.
   """
   matrix = adjacency(graph, attention_edges(reverse))
-  pattern, weights = matrix.pattern, matrix.values[:, None]
+  pattern, weights, shape = matrix.pattern, matrix.values[:, None], values.shape
+  if shape[1] == 1:  # Vectors are faster than one-column matrices.
+    weights, values = weights[:, 0], values[:, 0]
+    sender_scores, receiver_scores = sender_scores[:, 0], receiver_scores[:, 0]
   scores = take_rows(pattern.T, sender_scores) + take_rows(pattern, receiver_scores)
   scores = jax.nn.leaky_relu(scores, negative_slope)
   largest = max_rows(pattern, jnp.where(weights > 0, scores, -jnp.inf))
   # An absent edge may outscore the present ones; the cap keeps its zero share finite.
   shares = weights * jnp.exp(jnp.minimum(scores - take_rows(pattern, largest), 30.0))
-  sums = SparseMatrix.of(pattern, drop(shares)) @ values
-  return (sums / sum_rows(pattern, shares)[..., None]).astype(values.dtype)
+  shares = shares * take_rows(pattern, 1 / sum_rows(pattern, shares))
+  return (SparseMatrix.of(pattern, drop(shares)) @ values).reshape(shape)
 
 
 def attention_edges(reverse: bool = False) -> Propagation:
@@ -181,10 +186,13 @@ def edge_weights(graph: jraph.GraphsTuple) -> jax.Array:
 @functools.partial(jax.jit, static_argnums=(1, 2))
 def _precomputed(
   graph: jraph.GraphsTuple, propagation: Propagation, features: bool
-) -> tuple[tuple, jax.Array | None]:
+) -> tuple[tuple, Any]:
   matrix = adjacency(graph, propagation)
-  product = matrix @ graph.nodes if features else None
-  return (matrix.values, matrix.row_slots, matrix.column_slots), product
+  derived = matrix.values, matrix.row_slots, matrix.column_slots
+  if not features:
+    return derived, None
+  product = matrix @ graph.nodes
+  return derived, (product, product.T if jax.default_backend() == "cpu" else None)
 
 
 def _entries(graph: jraph.GraphsTuple, self_loops: bool) -> tuple[Pattern, jax.Array]:

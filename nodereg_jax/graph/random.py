@@ -5,30 +5,35 @@ into the surrounding arithmetic, and gives an entry the same draw wherever a lay
 """
 
 import math
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 
-def dropout_factors(key: jax.Array, rate: ArrayLike) -> Callable[[jax.Array], jax.Array]:
-  """A function from indices to 0, with probability `rate`, or else 1 / (1 − rate)."""
-  first, second = jax.random.key_data(key)[-2:]
-  threshold = (jnp.asarray(rate, jnp.float32) * 2**24).astype(jnp.uint32)
-  scale = 1 / (1 - jnp.asarray(rate, jnp.float32))
-
-  def factors(index: jax.Array) -> jax.Array:
-    # MurmurHash3's finaliser, with a key word entering before each multiplication.
-    bits = index.astype(jnp.uint32) + first
-    bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
-    bits = (bits ^ (bits >> 13) ^ second) * jnp.uint32(0xC2B2AE35)
-    return jnp.where(bits >> 8 >= threshold, scale, 0)
-
-  return factors
+def dropout_factors(key: jax.Array, rate: ArrayLike, index: jax.Array) -> jax.Array:
+  """For each index: 0 with probability `rate`, or else 1 / (1 − rate)."""
+  return _factors(_hash(key, index), rate)
 
 
 def dropout(key: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:
   """Inverted dropout on a dense array. The rate may be traced."""
-  index = jnp.arange(math.prod(x.shape), dtype=jnp.uint32).reshape(x.shape)
-  return x * dropout_factors(key, rate)(index).astype(x.dtype)
+  rows, columns = len(x), math.prod(x.shape[1:])
+  words = _hash(key, jnp.arange(rows + columns))
+  # One multiplication per element mixes its row's word with its column's.
+  bits = (words[:rows, None] ^ words[rows:]) * jnp.uint32(0x9E3779B1)
+  return x * _factors(bits, rate).reshape(x.shape).astype(x.dtype)
+
+
+def _hash(key: jax.Array, index: jax.Array) -> jax.Array:
+  """MurmurHash3's finaliser, with a word of the key entering before each multiplication."""
+  first, second = jax.random.key_data(key)[-2:]
+  bits = index.astype(jnp.uint32) + first
+  bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
+  bits = (bits ^ (bits >> 13) ^ second) * jnp.uint32(0xC2B2AE35)
+  return bits ^ (bits >> 16)
+
+
+def _factors(bits: jax.Array, rate: ArrayLike) -> jax.Array:
+  rate = jnp.asarray(rate, jnp.float32)
+  return jnp.where(bits >> 8 >= (rate * 2**24).astype(jnp.uint32), 1 / (1 - rate), 0)

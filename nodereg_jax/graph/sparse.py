@@ -35,7 +35,7 @@ class Pattern(struct.PyTreeNode):
   def laid_out(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Self:
     """Builds both layouts on the host. The indices must be in range."""
     on_device = jax.device_put((rows.astype(np.int32), columns.astype(np.int32)))
-    return cls(*on_device, shape, lay_out(rows, columns, shape[0]), lay_out(columns, rows, shape[1]))
+    return cls(*on_device, shape, lay_out(rows, columns, shape), lay_out(columns, rows, shape[::-1]))
 
   @property
   def T(self) -> "Pattern":
@@ -60,7 +60,8 @@ class SparseMatrix(struct.PyTreeNode):
   @classmethod
   def of(cls, pattern: Pattern, values: jax.Array) -> Self:
     fixed = lax.stop_gradient(values)  # `_matmul` sends the whole gradient to `values`.
-    return cls(pattern, values, _slots(pattern.by_row, fixed), _slots(pattern.by_column, fixed))
+    slots = _slots(pattern.by_row, fixed), _slots(pattern.by_column, fixed)
+    return cls(pattern, values, *slots)._with_own_columns()
 
   @property
   def shape(self) -> tuple[int, int]:
@@ -75,13 +76,27 @@ class SparseMatrix(struct.PyTreeNode):
 
     def scale(layout: Layout | None, slots: Slots) -> Slots:
       pairs = zip(_blocks(layout), slots, strict=True)
-      return lax.optimization_barrier(tuple(s * factor_of_entry(b.entries) for b, s in pairs))
+      return tuple(s * factor_of_entry(b.entries) for b, s in pairs)
 
     return self.replace(
       values=self.values * factor_of_entry(jnp.arange(len(self.values))),
       row_slots=scale(self.pattern.by_row, self.row_slots),
       column_slots=scale(self.pattern.by_column, self.column_slots),
+    )._with_own_columns()
+
+  def _with_own_columns(self) -> Self:
+    """Makes the gathers' indices depend on the values, without changing any finite result.
+
+    Otherwise XLA shares the gathers of the training and evaluation passes, and has to store them.
+    """
+    layout = self.pattern.by_row
+    if layout is None:
+      return self
+    blocks = tuple(
+      b.replace(columns=jnp.where(jnp.isnan(s if s.ndim == 2 else s[..., 0]), 0, b.columns))
+      for b, s in zip(layout.blocks, self.row_slots, strict=True)
     )
+    return self.replace(pattern=self.pattern.replace(by_row=layout.replace(blocks=blocks)))
 
   def __matmul__(self, x: jax.Array) -> jax.Array:
     """The product with `[columns, width]`, or with `[columns, heads, width]` head by head."""
@@ -97,7 +112,7 @@ def sum_rows(pattern: Pattern, values: jax.Array) -> jax.Array:
 @jax.custom_vjp
 def take_rows(pattern: Pattern, x: jax.Array) -> jax.Array:
   """Gives each entry its row of `x`: the transpose of `sum_rows`."""
-  return _take(x, pattern.rows)
+  return _take(_stored(x), pattern.rows)
 
 
 sum_rows.defvjp(lambda p, v: (sum_rows(p, v), p), lambda p, g: (None, take_rows(p, g)))
@@ -118,10 +133,8 @@ def _matmul_backward(
   saved: tuple[SparseMatrix, jax.Array], g: jax.Array
 ) -> tuple[SparseMatrix, jax.Array]:
   matrix, x = saved
-  pattern = matrix.pattern
-  # XLA drops this term unless something differentiates the values.
-  products = _take(g, pattern.rows) * _take(x, pattern.columns)
-  d_values = jnp.sum(products, axis=range(matrix.values.ndim, x.ndim), dtype=matrix.values.dtype)
+  # This term is dropped before compilation unless something differentiates the values.
+  d_values = _entry_dots(matrix.pattern, g, x).astype(matrix.values.dtype)
   return jax.tree.map(lambda _: None, matrix).replace(values=d_values), _matmul(matrix.T, g)
 
 
@@ -133,8 +146,6 @@ def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   pattern, width = matrix.pattern, x.shape[-1]
   if x.ndim == 2 and width > 4:  # Whole SIMD vectors are up to twice as fast.
     x = jnp.pad(x, ((0, 0), (0, -width % 8)))
-  # Without the barrier XLA recomputes `x` inside every gather.
-  x = lax.optimization_barrier(x)
 
   def weighted(weights: jax.Array, columns: jax.Array) -> jax.Array:
     return _take(x, columns) * jnp.expand_dims(weights, range(weights.ndim, x.ndim))
@@ -151,9 +162,32 @@ def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   return _lines_to_rows(pattern, lines, rest, "add", 0)[..., :width].astype(x.dtype)
 
 
+@jax.jit
+def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Array:
+  """For each entry, the dot product over the last axis of its row of `left` and column of `right`.
+
+  The width is cut into parts whose sum fuses, so that at most an eighth of it is stored per entry.
+  """
+  width = left.shape[-1]
+  lanes = -(-width // 8)
+  parts = -(-width // lanes)
+
+  def cut(x: jax.Array) -> jax.Array:
+    x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, parts * lanes - width)])
+    x = jnp.moveaxis(x.reshape(*x.shape[:-1], parts, lanes), -2, 1)
+    return _stored(x.reshape(len(x) * parts, -1))
+
+  cut_left, cut_right = cut(left), cut(right)
+  products = (
+    _take(cut_left, pattern.rows * parts + i) * _take(cut_right, pattern.columns * parts + i)
+    for i in range(parts)
+  )
+  return _stored(functools.reduce(operator.add, products)).reshape(-1, *left.shape[1:-1], lanes).sum(-1)
+
+
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _reduce_rows(pattern: Pattern, values: jax.Array, how: str, empty: float) -> jax.Array:
-  values = lax.optimization_barrier(values)
+  values = _stored(values)
   combine = {"add": jnp.add, "max": jnp.maximum}[how]
   lines = [
     functools.reduce(combine, (_entries(values, slot, empty) for slot in block.entries.T))
@@ -173,20 +207,28 @@ def _lines_to_rows(
   padding = [(0, pattern.shape[0] - len(head))] + [(0, 0)] * (head.ndim - 1)
   out = jnp.pad(head, padding, constant_values=empty)
   for block, tail in zip(pattern.by_row.blocks[1:], tails, strict=True):
-    out = getattr(out.at[block.rows], how)(
-      tail, indices_are_sorted=True, mode="promise_in_bounds", wrap_negative_indices=False
-    )
+    merge = getattr(out.at[block.rows], how)
+    out = merge(tail, mode="promise_in_bounds", wrap_negative_indices=False)
   return getattr(out.at[pattern.rows[_covered(pattern) :]], how)(rest)
 
 
 def _slots(layout: Layout | None, values: jax.Array) -> Slots:
-  values = lax.optimization_barrier(values)
-  return lax.optimization_barrier(tuple(_entries(values, b.entries, 0) for b in _blocks(layout)))
+  return tuple(_entries(_stored(values), block.entries, 0) for block in _blocks(layout))
 
 
 def _entries(values: jax.Array, entries: jax.Array, empty: float) -> jax.Array:
   is_used = jnp.expand_dims(entries >= 0, range(entries.ndim, entries.ndim + values.ndim - 1))
   return jnp.where(is_used, _take(values, jnp.maximum(entries, 0)), empty)
+
+
+def _stored(x: jax.Array) -> jax.Array:
+  """`x`, computed once and not again inside each gather that reads it.
+
+  XLA's CPU backend fuses across `optimization_barrier`, but not across a scatter.
+  """
+  if jax.default_backend() != "cpu" or not x.size:
+    return x
+  return jnp.asarray(x).at[np.zeros(2, int)].add(0)  # One index would become a fusable update.
 
 
 def _take(x: jax.Array, indices: jax.Array) -> jax.Array:

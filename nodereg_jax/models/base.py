@@ -8,7 +8,7 @@ import jraph
 from flax import struct
 
 from nodereg_jax import graph as graph_ops
-from nodereg_jax.graph import Features
+from nodereg_jax.graph import Features, matmul
 
 Rate = float | jax.Array | None  # None or 0 skips the dropout; an array lets a sweep trace it.
 Inputs = jax.Array | Features
@@ -83,4 +83,5 @@ class Linear(nn.Module):
   @nn.compact
   def __call__(self, x: Inputs) -> jax.Array:
     shape = (x.shape[1], self.width)
-    return x @ weight(self, "kernel", shape, self.init_scheme) + bias(self, shape, self.init_scheme)
+    kernel = weight(self, "kernel", shape, self.init_scheme)
+    return matmul(x, kernel) + bias(self, shape, self.init_scheme)

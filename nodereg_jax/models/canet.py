@@ -11,10 +11,12 @@ from nodereg_jax.graph import (
   aggregate,
   attend,
   attention_edges,
+  matmul,
   node_features,
   precompute,
 )
 from nodereg_jax.models.base import Linear, Model, Output, Rate, drop, uniform
+from nodereg_jax.models.gat import attention_scores
 
 _NEIGHBORS = Propagation("symmetric", self_loops=False)
 
@@ -34,7 +36,7 @@ class CaNetLayer(nn.Module):
     width = h.shape[1]
     context = jnp.concatenate([aggregate(graph, h, _NEIGHBORS), h], axis=1)
     if self.gate == "graph":
-      gates = context @ self.param("gate", uniform(self.experts**-0.5), (2 * width, self.experts))
+      gates = matmul(context, self.param("gate", uniform(self.experts**-0.5), (2 * width, self.experts)))
     else:
       gates = Linear(self.experts, "fan_in", name="gate")(h)
     if train:
@@ -45,11 +47,11 @@ class CaNetLayer(nn.Module):
 
     x = context if self.expert == "gcn" else h
     kernel = self.param("kernel", uniform(width**-0.5), (x.shape[1], self.experts * width))
-    messages = (x @ kernel).reshape(-1, self.experts, width)
+    messages = matmul(x, kernel).reshape(-1, self.experts, width)
     if self.expert == "gat":
       bound = 1.414 * (6 / (2 * width + self.experts)) ** 0.5
-      sender, receiver = self.param("attention", uniform(bound), (2, self.experts, width))
-      scores = jnp.sum(messages * sender, axis=-1), jnp.sum(messages * receiver, axis=-1)
+      vectors = self.param("attention", uniform(bound), (2, self.experts, width))
+      scores = attention_scores(messages.reshape(len(h), -1), vectors)
       messages = attend(graph, messages, *scores, negative_slope=0.01, reverse=True)
     mixed = sum(shares[:, k, None] * messages[:, k] for k in range(self.experts))
     return nn.relu(h + mixed), jnp.sum(shares * nn.log_softmax(gates), axis=1)

@@ -6,9 +6,18 @@ import jax.numpy as jnp
 import jraph
 
 from nodereg_jax.errors import InputError
-from nodereg_jax.graph import attend, attention_edges, precompute
+from nodereg_jax.graph import attend, attention_edges, matmul, precompute
 from nodereg_jax.models.backbone import Backbone
 from nodereg_jax.models.base import Inputs, Rate, bias, drop, weight
+
+
+def attention_scores(values: jax.Array, vectors: jax.Array) -> tuple[jax.Array, jax.Array]:
+  """Senders' and receivers' scores, from `[nodes, heads × width]` and `[2, heads, width]`."""
+  heads = vectors.shape[1]
+  # One product with a block-diagonal matrix is far faster than many short sums.
+  blocks = vectors.transpose(1, 2, 0)[..., None] * jnp.eye(heads)[:, None, None]
+  scores = matmul(values, blocks.reshape(values.shape[1], 2 * heads))
+  return scores[:, :heads], scores[:, heads:]
 
 
 class GATLayer(nn.Module):
@@ -28,12 +37,12 @@ class GATLayer(nn.Module):
     if self.width % self.heads:
       raise InputError(f"A width of {self.width} does not divide into {self.heads} heads.")
     shape, per_head = (x.shape[1], self.width), (self.heads, self.width // self.heads)
-    values = (x @ weight(self, "kernel", shape, self.init_scheme)).reshape(-1, *per_head)
+    values = matmul(x, weight(self, "kernel", shape, self.init_scheme))
+    vectors = jnp.stack([weight(self, end, per_head, "glorot") for end in ("sender", "receiver")])
     out = attend(
       graph,
-      values,
-      jnp.sum(values * weight(self, "sender", per_head, "glorot"), axis=-1),
-      jnp.sum(values * weight(self, "receiver", per_head, "glorot"), axis=-1),
+      values.reshape(-1, *per_head),
+      *attention_scores(values, vectors),
       drop=lambda shares: drop(self, shares, self.attention_dropout, train),
     )
     return out.reshape(-1, self.width) + bias(self, shape, self.init_scheme)

@@ -13,7 +13,7 @@ from nodereg_jax.training import batching, loop
 from nodereg_jax.training.method import Named
 from nodereg_jax.training.problem import Problem, Run, to_problems
 
-_CHUNK_SECONDS = 0.2
+_CHUNK_SECONDS = 1.5  # Each chunk allocates its working memory afresh.
 
 Progress = Callable[[int, int], None]  # Epochs done, and in all.
 
