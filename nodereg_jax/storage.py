@@ -17,7 +17,9 @@ from nodereg_jax.errors import InputError
 def cache_folder() -> pathlib.Path:
   """Where downloads and compiled programs are kept."""
   chosen = os.environ.get("NODEREG_CACHE_DIR")
-  return pathlib.Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("nodereg_jax")
+  return (
+    pathlib.Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("nodereg_jax")
+  )
 
 
 @contextlib.contextmanager

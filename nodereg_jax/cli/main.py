@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from nodereg_jax import storage
 from nodereg_jax.cli import run as run_command
@@ -72,6 +72,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
   def main(positional: list[str]) -> int:
     if positional[1:]:
       raise InputError(f"Unexpected argument {positional[1]!r}; flags look like --name=value.")
+    if not flags.FLAGS["verbosity"].present:
+      logging.set_verbosity(logging.WARNING)
     use_compilation_cache()
     return command.main(flags.FLAGS)
 

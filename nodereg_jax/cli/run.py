@@ -20,7 +20,9 @@ def define(values: flags.FlagValues) -> None:
   flags.DEFINE_multi_string(
     "method_option", [], "A method's hyperparameter, such as bim.confidence=0.6.", **where
   )
-  flags.DEFINE_string("out", None, "The folder for results.json. Default: a new one in out/.", **where)
+  flags.DEFINE_string(
+    "out", None, "The folder for results.json. Default: a new one in out/.", **where
+  )
 
 
 def main(values: flags.FlagValues) -> int:

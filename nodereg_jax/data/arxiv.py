@@ -20,7 +20,9 @@ def load_arxiv_structure(data_dir: Folder = None) -> Dataset:
   with reading(path / "raw/edge.csv.gz", URL) as file:
     citing, cited = np.loadtxt(file, np.int32, delimiter=",", unpack=True)
     adjacency = binary_matrix(citing, cited, (_NODES, _NODES))
-  split = Split(*(_table(path / f"split/time/{name}.csv.gz") for name in ("train", "valid", "test")))
+  split = Split(
+    *(_table(path / f"split/time/{name}.csv.gz") for name in ("train", "valid", "test"))
+  )
   check_counts(
     path,
     labels=(len(labels), _NODES),

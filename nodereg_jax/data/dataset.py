@@ -57,6 +57,14 @@ def without_self_loops(adjacency: sp.csr_array) -> sp.csr_array:
   return sp.csr_array(adjacency - sp.diags_array(adjacency.diagonal(), dtype=adjacency.dtype))
 
 
+def rows_summing_to_one(features: np.ndarray | sp.csr_array) -> np.ndarray | sp.csr_array:
+  """Scales counts. Signed features, such as arXiv's embeddings, stay as they are."""
+  if features.min() < 0:
+    return features
+  sums = features.sum(axis=1)
+  return sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ features
+
+
 def check_counts(source: object, **counts: tuple[object, object]) -> None:
   """Compares (found, published) pairs, for files without a known checksum."""
   for name, (found, published) in counts.items():

@@ -1,4 +1,4 @@
-"""Cora, Citeseer and PubMed (Sen et al., 2008), as split by Yang, Cohen and Salakhutdinov (2016)."""
+"""Cora, Citeseer and PubMed (Sen et al., 2008), as split by Yang et al. (2016)."""
 
 import pathlib
 import pickle

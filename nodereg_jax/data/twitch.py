@@ -47,7 +47,9 @@ def _region(folder: pathlib.Path) -> tuple[sp.csr_array, sp.csr_array, np.ndarra
     edges = np.loadtxt(path, int, delimiter=",", skiprows=1, ndmin=2)
     adjacency = undirected(binary_matrix(edges[:, 0], edges[:, 1], (size, size)))
   short_name = folder / f"{stem}.json"  # DE's, in the published archive.
-  with reading(short_name if short_name.exists() else folder / f"{stem}_features.json", URL) as path:
+  with reading(
+    short_name if short_name.exists() else folder / f"{stem}_features.json", URL
+  ) as path:
     ids = json.loads(path.read_bytes())
     nodes = np.repeat([int(node) for node in ids], [len(row) for row in ids.values()])
     features = binary_matrix(nodes, np.concatenate(list(ids.values())), (size, _FEATURE_IDS))

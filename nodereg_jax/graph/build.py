@@ -40,7 +40,9 @@ def build_graph(features: Any, senders: Any, receivers: Any, weights: Any = None
 def graph_from_adjacency(features: Any, adjacency: sp.sparray) -> PreparedGraph:
   """A prepared graph in which `adjacency[u, v]` is the weight of the edge from u to v."""
   edges = sp.coo_array(adjacency)
-  return build_graph(features, edges.row, edges.col, None if (edges.data == 1).all() else edges.data)
+  return build_graph(
+    features, edges.row, edges.col, None if (edges.data == 1).all() else edges.data
+  )
 
 
 def prepare(graph: jraph.GraphsTuple) -> PreparedGraph:

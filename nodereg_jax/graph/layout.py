@@ -79,6 +79,8 @@ def _cheapest_widths(lengths: np.ndarray) -> tuple[int, int]:
 
   def cost(widths: tuple[int, int]) -> int:
     head, tail = widths
-    return len(lengths) * head + counts @ _tail_pieces(distinct, head, tail) * (tail + _SCATTER_COST)
+    return len(lengths) * head + counts @ _tail_pieces(distinct, head, tail) * (
+      tail + _SCATTER_COST
+    )
 
   return min(((head, tail) for head in _WIDTHS for tail in _WIDTHS), key=cost)

@@ -81,7 +81,7 @@ def propagate(
   restart: ArrayLike = 0.0,
   propagation: Propagation = SYMMETRIC,
 ) -> jax.Array:
-  """Repeats h ← (1 − restart) · aggregate(h) + restart · x, from h = x of shape `[nodes, width]`."""
+  """Repeats h ← (1 − restart) · aggregate(h) + restart · x, from h = x, `[nodes, width]`."""
   matrix = adjacency(graph, propagation)
   x = jnp.asarray(x, jnp.result_type(x, float))
   return lax.fori_loop(0, steps, lambda _, h: (1 - restart) * (matrix @ h) + restart * x, x)
@@ -169,7 +169,9 @@ def precompute(
   matrix = SparseMatrix(cache.pattern.T if propagation.reverse else cache.pattern, *derived)
   cache = cache.replace(matrices={**cache.matrices, propagation.name: matrix})
   if features:
-    cache = cache.replace(features=x.replace(aggregated={**x.aggregated, propagation.name: product}))
+    cache = cache.replace(
+      features=x.replace(aggregated={**x.aggregated, propagation.name: product})
+    )
   return with_cache(graph, cache)
 
 

@@ -35,7 +35,9 @@ class Pattern(struct.PyTreeNode):
   def laid_out(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Self:
     """Builds both layouts on the host. The indices must be in range."""
     on_device = jax.device_put((rows.astype(np.int32), columns.astype(np.int32)))
-    return cls(*on_device, shape, lay_out(rows, columns, shape), lay_out(columns, rows, shape[::-1]))
+    return cls(
+      *on_device, shape, lay_out(rows, columns, shape), lay_out(columns, rows, shape[::-1])
+    )
 
   @property
   def T(self) -> "Pattern":
@@ -144,8 +146,8 @@ _matmul.defvjp(lambda matrix, x: (_matmul(matrix, x), (matrix, x)), _matmul_back
 @jax.jit  # Traced once per shape, however often a model multiplies.
 def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   pattern, width = matrix.pattern, x.shape[-1]
-  if x.ndim == 2 and width > 4:  # Whole SIMD vectors are up to twice as fast.
-    x = jnp.pad(x, ((0, 0), (0, -width % 8)))
+  if x.ndim == 2 and width > 4 and width % 8:  # Whole SIMD vectors are up to twice as fast.
+    x = _stored(jnp.pad(x, ((0, 0), (0, -width % 8))))
 
   def weighted(weights: jax.Array, columns: jax.Array) -> jax.Array:
     return _take(x, columns) * jnp.expand_dims(weights, range(weights.ndim, x.ndim))
@@ -182,7 +184,9 @@ def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Arra
     _take(cut_left, pattern.rows * parts + i) * _take(cut_right, pattern.columns * parts + i)
     for i in range(parts)
   )
-  return _stored(functools.reduce(operator.add, products)).reshape(-1, *left.shape[1:-1], lanes).sum(-1)
+  return (
+    _stored(functools.reduce(operator.add, products)).reshape(-1, *left.shape[1:-1], lanes).sum(-1)
+  )
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))

@@ -36,7 +36,9 @@ class CaNetLayer(nn.Module):
     width = h.shape[1]
     context = jnp.concatenate([aggregate(graph, h, _NEIGHBORS), h], axis=1)
     if self.gate == "graph":
-      gates = matmul(context, self.param("gate", uniform(self.experts**-0.5), (2 * width, self.experts)))
+      gates = matmul(
+        context, self.param("gate", uniform(self.experts**-0.5), (2 * width, self.experts))
+      )
     else:
       gates = Linear(self.experts, "fan_in", name="gate")(h)
     if train:

@@ -32,7 +32,9 @@ def print_results(results: dict[str, Any]) -> None:
   """Prints what `run_experiment` returned."""
   out, config, dataset = console(), results["config"], results["dataset"]
   name = config["dataset"] + (" (a generated graph, not real data)" if dataset["generated"] else "")
-  method = config["method"] + ("" if config["regularizer"] == "none" else f" + {config['regularizer']}")
+  method = config["method"] + (
+    "" if config["regularizer"] == "none" else f" + {config['regularizer']}"
+  )
   out.print(f"{method} with {config['settings']['backbone']} on {name}")
   diverged = [str(run["seed"]) for run in results["runs"] if run["diverged"]]
   finished = len(results["runs"]) - len(diverged)
@@ -50,7 +52,10 @@ def print_results(results: dict[str, Any]) -> None:
     scores.add_row(title, *(_spread(**results["summary"][part][name]) for name in _SCORES))
   out.print(scores)
 
-  classes, test = table("Class", "Labels", "Test recall, %", "Mean norm"), results["summary"]["test"]
+  classes, test = (
+    table("Class", "Labels", "Test recall, %", "Mean norm"),
+    results["summary"]["test"],
+  )
   for label, count in enumerate(dataset["train_labels"]):
     recall, norm = (
       {key: values and values[label] for key, values in test[name].items()}

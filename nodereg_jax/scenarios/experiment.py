@@ -100,7 +100,8 @@ def _options(config: Experiment) -> dict[str, Any]:
 
 def _record(run: Run, result: Result, test: Labels) -> dict[str, Any]:
   assert run.task.val is not None
-  sets = {"val": run.task.val, "test": test}
+  size = max(len(run.task.val.nodes), len(test.nodes))  # One shape, one compilation.
+  sets = {"val": run.task.val.padded(size), "test": test.padded(size)}
   return {
     "seed": run.seed,
     "diverged": result.diverged,

@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 import jraph
-import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.dataset import undirected, without_self_loops
+from nodereg_jax.data.dataset import rows_summing_to_one, undirected, without_self_loops
 from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split, redrawn_split
 from nodereg_jax.training import Labels, Settings, Task, by_accuracy_and_macro_f1, by_macro_f1
@@ -37,7 +36,7 @@ class Protocol:
     adjacency = without_self_loops(undirected(dataset.adjacency))
     if self.doubles_self_loops:
       adjacency = adjacency + sp.diags_array(2 * dataset.adjacency.diagonal())
-    return graph_from_adjacency(_rows_summing_to_one(dataset.features), adjacency)
+    return graph_from_adjacency(rows_summing_to_one(dataset.features), adjacency)
 
   def tasks(
     self, dataset: Dataset, ratio: float, seeds: Sequence[int]
@@ -70,11 +69,3 @@ PROTOCOLS = {
     doubles_self_loops=False,
   ),
 }
-
-
-def _rows_summing_to_one(features: np.ndarray | sp.csr_array) -> np.ndarray | sp.csr_array:
-  """Scales counts. Signed features, such as arXiv's embeddings, stay as they are."""
-  if features.min() < 0:
-    return features
-  sums = features.sum(axis=1)
-  return sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ features

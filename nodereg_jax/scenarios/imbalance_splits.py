@@ -45,7 +45,9 @@ def paper_split(dataset: Dataset, ratio: float) -> ImbalancedSplit:
   sizes = np.bincount(labels)
   if (sizes < counts + 2).any():
     label = int(np.argmax(sizes < counts + 2))
-    raise InputError(f"Class {label} has {sizes[label]} nodes; the split needs {counts[label] + 2}.")
+    raise InputError(
+      f"Class {label} has {sizes[label]} nodes; the split needs {counts[label] + 2}."
+    )
   train = _first(_shuffled(np.arange(len(labels)), random.Random(0)), labels, counts)
   rest = np.setdiff1d(np.arange(len(labels)), train)
   # A class too small for 50 and 100 divides what it has in the same proportion.

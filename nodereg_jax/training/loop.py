@@ -98,7 +98,9 @@ def _epoch(problem: Problem, state: State) -> State:
     val_loss = masked_mean(cross_entropies(val_logits, task.val), task.val.mask)
     is_finite = jnp.isfinite(val_logits).all()
     is_better = (epoch > 0) & (score > state.best.score)
-    is_stale = ~is_better & (settings.patience > 0) & (epoch - state.best.epoch >= settings.patience)
+    is_stale = (
+      ~is_better & (settings.patience > 0) & (epoch - state.best.epoch >= settings.patience)
+    )
 
   current = Checkpoint(learner.params, learner.statistics, logits, score, epoch)
   best = _select(is_better & is_finite, current, state.best)

@@ -111,7 +111,10 @@ class Task(struct.PyTreeNode):
         continue
       if not np.any(labels.mask):
         raise InputError(f"There are no {name} labels.")
-      limits = {"node": (labels.nodes, num_nodes(graph)), "class": (labels.classes, self.num_classes)}
+      limits = {
+        "node": (labels.nodes, num_nodes(graph)),
+        "class": (labels.classes, self.num_classes),
+      }
       for kind, (values, size) in limits.items():
         bad = np.extract((values < 0) | (values >= size), values)
         if bad.size:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from nodereg_jax import graph as graph_ops
-from nodereg_jax.methods.common import OWNS_LABELS, CORRECTS_COUNTS, hyperparameter, task_logits
+from nodereg_jax.methods.common import CORRECTS_COUNTS, OWNS_LABELS, hyperparameter, task_logits
 from nodereg_jax.methods.imbalance.synthesis import Neighborhoods, attach, class_deficits, draw
 from nodereg_jax.training import Batch, Method, Named, Pass, Step, Task
 
@@ -40,12 +40,16 @@ class GraphENS(Method):
 
   def inputs(self, batch: Batch, step: Step) -> Batch:
     classes, labels = step.state["new_classes"], step.task.train
+    graph = graph_ops.add_to_features(batch.graph, labels.nodes, step.probes["features"])
+    batch = batch.replace(graph=graph)
     if not len(classes):
       return batch
     source_key, target_key, feature_key, edge_key = jax.random.split(step.key, 4)
     counts = labels.counts(step.task.num_classes)[labels.classes]
     # log(1) / 1 is 0, so the floor matters when every class has a single label.
-    appeal = labels.mask * jnp.maximum(jnp.log(jnp.maximum(counts, 1)) / jnp.maximum(counts, 1), 1e-9)
+    appeal = labels.mask * jnp.maximum(
+      jnp.log(jnp.maximum(counts, 1)) / jnp.maximum(counts, 1), 1e-9
+    )
     sources = draw(source_key, labels.mask & (labels.classes == classes[:, None]))
     targets = draw(target_key, jnp.tile(appeal, (len(classes), 1)))
 
@@ -58,8 +62,7 @@ class GraphENS(Method):
     neighbors, weights = step.state["neighborhoods"].mix(
       edge_key, sources, targets, jax.nn.sigmoid(distance), copy=~is_warm
     )
-    graph = graph_ops.add_to_features(batch.graph, labels.nodes, step.probes["features"])
-    return attach(batch.replace(graph=graph), features, classes, neighbors, weights)
+    return attach(batch, features, classes, neighbors, weights)
 
   def mix(
     self,

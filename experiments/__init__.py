@@ -1,0 +1,1 @@
+"""Scripts that reproduce the figures in the docs. Run them from a checkout."""

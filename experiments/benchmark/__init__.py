@@ -1,0 +1,1 @@
+"""The workload of `experiments.speed`, and its two implementations."""

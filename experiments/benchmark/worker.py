@@ -1,0 +1,42 @@
+"""Times one set-up in a process of its own. Takes a JSON request and prints a JSON answer."""
+
+import importlib
+import json
+import resource
+import sys
+import time
+from typing import Any
+
+from experiments.benchmark.workload import load_workload
+
+
+def measure(request: dict[str, Any]) -> dict[str, Any]:
+  setup, epochs = request["setup"], request["epochs"]
+  work = load_workload(request["dataset"], request["backbone"], request["data_dir"])
+  framework = "in_jax" if setup == "nodereg_jax" else "in_torch"
+  module = importlib.import_module(f"experiments.benchmark.{framework}")
+  job = module.make_job(work, setup)
+  accuracies = job(request["runs"], epochs)
+  finished = time.time()
+  device, device_bytes = module.device()
+  host_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+  host_bytes *= 1 if sys.platform == "darwin" else 1024
+
+  per_epoch = {}
+  for runs in request["timed_runs"]:
+    if runs != request["runs"] and setup == "nodereg_jax":
+      job(runs, 1)  # On an accelerator another number of runs compiles again.
+    start = time.perf_counter()
+    job(runs, epochs)
+    per_epoch[runs] = 1000 * (time.perf_counter() - start) / (runs * epochs)
+  return {
+    "finished": finished,
+    "device": device,
+    "peak_mb": (device_bytes or host_bytes) / 2**20,
+    "val_accuracy": sum(accuracies) / len(accuracies),
+    "ms_by_runs": per_epoch,
+  }
+
+
+if __name__ == "__main__":
+  print(json.dumps(measure(json.loads(sys.argv[1]))))

@@ -1,0 +1,157 @@
+"""Times the same training in nodereg_jax and in PyTorch, each set-up in a fresh process.
+
+  python -m experiments.speed --datasets=cora,pubmed --backbone=gcn --data_dir=DIR
+
+PyTorch's set-ups:
+  pyg        Stock PyG layers, an edge list, dense features.
+  csr        By hand: CSR products with kept transposes, sparse features, cheap dropout, fused Adam.
+  rewritten  csr with our algebra: a stored ÂX, and one first layer for training and evaluation.
+  compiled   rewritten under torch.compile.
+  threads    rewritten with the runs side by side on threads (CPU).
+  captured, compiled_captured   As a replayed CUDA graph (GPU).
+"""
+
+import importlib.util
+import json
+import os
+import pathlib
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from absl import app, flags
+
+from nodereg_jax import storage
+from nodereg_jax.cli.main import guarded
+from nodereg_jax.data import DATASETS
+from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.report import terminal
+
+_OURS = "nodereg_jax"
+_EVERYWHERE = (_OURS, "pyg", "csr", "rewritten", "compiled")
+_ON_CPU, _ON_GPU = ("threads",), ("captured", "compiled_captured")
+_DEFAULT_EPOCHS = {"cora": 200, "citeseer": 200, "generated": 200, "arxiv": 10}
+
+_DATASETS = flags.DEFINE_list("datasets", "cora,pubmed,computers,arxiv", "The graphs.")
+_BACKBONE = flags.DEFINE_enum("backbone", "gcn", ["gcn", "gat"], "The network.")
+_SETUPS = flags.DEFINE_list("setups", None, "Default: all that suit the device.")
+_RUNS = flags.DEFINE_integer("runs", 5, "Runs per command.", lower_bound=1)
+_OTHER_RUNS = flags.DEFINE_list(
+  "other_runs", "1", "Further numbers of runs to time nodereg_jax at."
+)
+_EPOCHS = flags.DEFINE_integer(
+  "epochs", None, "Default: 200 (Cora), 10 (arXiv) or 40.", lower_bound=1
+)
+_DATA_DIR = flags.DEFINE_string("data_dir", None, "Read datasets from here; default: download.")
+_OUT = flags.DEFINE_string("out", None, "The folder for speed.json. Default: a new one in out/.")
+
+
+def main(_: Sequence[str]) -> None:
+  for dataset in _DATASETS.value:
+    check_name("dataset", dataset, DATASETS)
+  for setup in _SETUPS.value or ():
+    check_name("set-up", setup, _EVERYWHERE + _ON_CPU + _ON_GPU)
+  if _SETUPS.value != [_OURS] and not importlib.util.find_spec("torch_geometric"):
+    raise InputError("The comparison needs PyTorch and PyG: pip install '.[torch]'.")
+  with storage.output_folder(_OUT.value) as folder:
+    results = {}
+    for dataset in _DATASETS.value:
+      rows = results[dataset] = _compare(dataset)
+      storage.write_json(folder / "speed.json", {"backbone": _BACKBONE.value, "datasets": results})
+      _print(dataset, rows)
+
+
+def _compare(dataset: str) -> dict[str, dict[str, Any]]:
+  first, *others = _SETUPS.value or _EVERYWHERE
+  rows = {first: _time(dataset, first)}
+  if "error" in rows[first]:
+    raise InputError(rows[first]["error"])
+  if not _SETUPS.value:
+    others += _ON_CPU if rows[first]["device"] == "cpu" else _ON_GPU
+  return rows | {setup: _time(dataset, setup) for setup in others}
+
+
+def _time(dataset: str, setup: str) -> dict[str, Any]:
+  """One command with an empty compilation cache, and, if it compiles, one with that cache."""
+  # Runs that merely follow each other cost the same each, so one is enough to time.
+  runs = _RUNS.value if setup in (_OURS, "threads") else 1
+  timed = [runs, *(map(int, _OTHER_RUNS.value) if setup == _OURS else ())]
+  request = {
+    "dataset": dataset,
+    "setup": setup,
+    "backbone": _BACKBONE.value,
+    "runs": _RUNS.value,
+    "epochs": _EPOCHS.value or _DEFAULT_EPOCHS.get(dataset, 40),
+    "data_dir": _DATA_DIR.value,
+  }
+  compiles = setup == _OURS or "compiled" in setup
+  with tempfile.TemporaryDirectory() as cache:
+    cold = _command(request | {"timed_runs": [] if compiles else timed}, cache)
+    warm = _command(request | {"timed_runs": timed}, cache) if compiles else cold
+  if "error" in cold or "error" in warm:
+    return {"error": cold.get("error") or warm["error"]}
+  return {
+    "device": warm["device"],
+    "runs": request["runs"],
+    "epochs": request["epochs"],
+    "ms_per_epoch": warm["ms_by_runs"][str(runs)],
+    "ms_by_runs": warm["ms_by_runs"],
+    "cold_seconds": cold["seconds"],
+    "cached_seconds": warm["seconds"],
+    "peak_mb": cold["peak_mb"],
+    "cached_peak_mb": warm["peak_mb"],
+    "val_accuracy": None if dataset == "arxiv" else warm["val_accuracy"],
+  }
+
+
+def _command(request: dict[str, Any], cache: str) -> dict[str, Any]:
+  caches = {"JAX_COMPILATION_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
+  path = {"PYTHONPATH": str(pathlib.Path(__file__).parents[1])}
+  start = time.time()
+  process = subprocess.run(
+    [sys.executable, "-m", "experiments.benchmark.worker", json.dumps(request)],
+    env=os.environ | caches | path,
+    capture_output=True,
+    text=True,
+  )
+  if process.returncode:
+    return {"error": (process.stderr.strip() or "killed").splitlines()[-1]}
+  answer = json.loads(process.stdout.splitlines()[-1])
+  return answer | {"seconds": answer["finished"] - start}
+
+
+def _print(dataset: str, rows: dict[str, dict[str, Any]]) -> None:
+  out = terminal.console()
+  timed = {setup: row for setup, row in rows.items() if "error" not in row}
+  first = next(iter(timed.values()))
+  out.print(
+    f"{_BACKBONE.value} + NodeReg on {dataset}, {first['device']}, "
+    f"{first['runs']} runs of {first['epochs']} epochs"
+  )
+  table = terminal.table("Set-up", "ms/epoch", "Cold s", "Cached s", "Peak MB", "Val. %")
+  for setup, row in timed.items():
+    table.add_row(
+      setup,
+      f"{row['ms_per_epoch']:.3g}" if row["ms_per_epoch"] < 100 else f"{row['ms_per_epoch']:.0f}",
+      f"{row['cold_seconds']:.1f}",
+      f"{row['cached_seconds']:.1f}",
+      f"{row['peak_mb']:.0f}",
+      "-" if row["val_accuracy"] is None else f"{100 * row['val_accuracy']:.1f}",
+    )
+  out.print(table)
+  for setup in rows.keys() - timed.keys():
+    out.print(f"{setup} failed: {rows[setup]['error']}")
+  if ours := timed.pop(_OURS, None):
+    by_runs = ", ".join(f"{ms:.3g} at {runs}" for runs, ms in ours["ms_by_runs"].items())
+    out.print(f"{_OURS}, ms per epoch and run by number of runs: {by_runs}")
+    if timed:
+      fastest = min(timed, key=lambda setup: timed[setup]["ms_per_epoch"])
+      ratio = timed[fastest]["ms_per_epoch"] / ours["ms_per_epoch"]
+      out.print(f"{ratio:.1f}× the speed of PyTorch's fastest set-up, {fastest}\n")
+
+
+if __name__ == "__main__":
+  guarded(lambda: app.run(main))

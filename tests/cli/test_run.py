@@ -1,0 +1,93 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from nodereg_jax import storage
+from nodereg_jax.errors import InputError
+
+COMMAND = [sys.executable, "-m", "nodereg_jax"]
+QUICK = ["run", "--method=erm", "--runs=2", "--epochs=20", "--hidden=8"]
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+  monkeypatch.setenv("NODEREG_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+def nodereg(*arguments):
+  return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+
+
+def test_run_prints_a_table_and_writes_the_same_results_twice(tmp_path):
+  (tmp_path / "flags").write_text("--regularizer=nodereg\n--seed=3\n")
+  for out in ("a", "b"):
+    done = nodereg(*QUICK, f"--flagfile={tmp_path}/flags", f"--out={tmp_path / out}")
+    assert (done.returncode, done.stderr) == (0, "")
+  first, second = (json.loads((tmp_path / out / "results.json").read_text()) for out in "ab")
+  assert first["runs"] == second["runs"] and [run["seed"] for run in first["runs"]] == [3, 4]
+  assert first["config"]["method_options"]["nodereg"] == {"weight": 1, "gamma": 1e-5}
+  f1 = [100 * run["scores"]["test"]["macro_f1"] for run in first["runs"]]
+  assert f"{np.mean(f1):.1f} ± {np.std(f1, ddof=1):.1f}" in done.stdout
+  assert "generated graph" in done.stdout
+
+
+def test_divergence_is_reported_not_scored(tmp_path):
+  done = nodereg(*QUICK, "--regularizer=nodereg", "--learning_rate=1e30", f"--out={tmp_path}")
+  assert done.returncode == 1 and "Diverged" in done.stdout
+  runs = json.loads((tmp_path / "results.json").read_text())["runs"]
+  assert [(run["diverged"], run["scores"]) for run in runs] == [(True, None)] * 2
+
+
+@pytest.mark.parametrize(
+  "arguments, message",
+  [
+    (["rnu"], "Choose from: run"),
+    (["run", "--backbone=gnc"], "gcn, gat, sage, mlp"),
+    (["run", "--epocs=3"], "Did you mean: epochs"),
+    (["run", "cora"], "Unexpected argument"),
+    (["run", f"--out={os.devnull}/x"], "Cannot write"),
+  ],
+)
+def test_mistakes_get_a_message_and_no_traceback(arguments, message):
+  done = nodereg(*arguments)
+  assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_help_lists_flags_without_loading_jax():
+  command = [sys.executable, "-X", "importtime", *COMMAND[1:], "run", "--help"]
+  done = subprocess.run(command, capture_output=True, text=True, check=True)
+  assert "--imbalance_ratio" in done.stdout and "jaxlib" not in done.stderr
+
+
+def test_ctrl_c_ends_cleanly_and_keeps_earlier_results(tmp_path):
+  (tmp_path / "results.json").write_text("earlier")
+  process = subprocess.Popen(
+    [*COMMAND, *QUICK, "--epochs=100000000", f"--out={tmp_path}"],
+    stderr=subprocess.PIPE,
+    text=True,
+    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+  )
+  time.sleep(6)
+  process.send_signal(signal.SIGINT)
+  try:
+    assert process.communicate(timeout=30)[1] == "Interrupted.\n" and process.returncode == 130
+  finally:
+    process.kill()
+  assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):
+  def full_disk(_):
+    raise OSError(28, "No space left on device")
+
+  storage.write_json(tmp_path / "results.json", 1)
+  monkeypatch.setattr(os, "fsync", full_disk)
+  with pytest.raises(InputError, match="No space left"):
+    storage.write_json(tmp_path / "results.json", 2)
+  assert [path.read_text() for path in tmp_path.iterdir()] == ["1\n"]

@@ -1,0 +1,31 @@
+import os
+import pathlib
+
+import numpy as np
+import pytest
+
+from nodereg_jax.data import generate_citations
+from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.training import Labels, Task
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+  if not os.environ.get("NODEREG_DATA_DIR"):
+    pytest.skip("NODEREG_DATA_DIR is not set")
+  return pathlib.Path(os.environ["NODEREG_DATA_DIR"])
+
+
+@pytest.fixture(scope="session")
+def small_dataset():
+  return generate_citations(nodes=150, classes=3, vocabulary=120, words=8, topicality=0.5, degree=3)
+
+
+@pytest.fixture(scope="session")
+def task(small_dataset):
+  """8, 8 and 2 training labels, and 45 for validation."""
+  labels = small_dataset.labels
+  train = np.setdiff1d(np.arange(24), np.arange(8, 24, 3))
+  val = np.arange(30, 75)
+  graph = graph_from_adjacency(small_dataset.features, small_dataset.adjacency)
+  return Task(graph, Labels.of(train, labels[train]), Labels.of(val, labels[val]), 3)

@@ -1,0 +1,119 @@
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+import scipy.special
+from sklearn.metrics import log_loss
+
+from nodereg_jax import losses
+from nodereg_jax.errors import InputError
+from nodereg_jax.methods import describe, make_method
+from nodereg_jax.methods.imbalance.dr_gcn import gaussian_divergence
+from nodereg_jax.training import Run, Settings, default_settings, loop, train
+from nodereg_jax.training.problem import to_problems
+from nodereg_jax.training.step import learn
+from tests.graphs import assert_close
+
+QUICK = Settings(hidden=8, heads=2, epochs=60, learning_rate=0.03)
+
+
+def first_step(task, method):
+  """The initial logits, the first loss, and the parameters before and after."""
+  (problem,) = to_problems([Run(task, method, dataclasses.replace(QUICK, dropout=0))])
+
+  @jax.jit
+  def run(problem, method_state):
+    before = loop.init(problem, method_state).learner
+    logits = problem.model.apply(before.variables, problem.task.graph).logits
+    after, loss = learn(problem, before, 0, jax.random.key(0), None, 0.0)
+    return logits, loss, before.params, after.params
+
+  return jax.device_get(run(problem, method.init_state(task)))
+
+
+def cross_entropy(z, y, **weights):
+  return log_loss(y, scipy.special.softmax(z.astype(float), axis=1), **weights)
+
+
+@pytest.mark.parametrize(
+  "method, regularizer",
+  [
+    ("reweight", "bound"),
+    ("balanced_softmax", "nodereg"),
+    ("erm", "center"),
+    ("erm", "contrastive"),
+  ],
+)
+def test_the_loss_is_the_published_one_plus_the_weighted_term(task, method, regularizer):
+  padded = task.replace(train=task.train.padded(30))
+  made = make_method(method, regularizer, {f"{regularizer}.weight": 0.3})
+  logits, loss, _, _ = first_step(padded, made)
+  z, y, counts = logits[task.train.nodes], task.train.classes, np.array([8, 8, 2])
+  supervised = {
+    "erm": cross_entropy(z, y),
+    "reweight": cross_entropy(z, y, sample_weight=1 / counts[y]),
+    "balanced_softmax": cross_entropy(z + np.log(counts), y),
+  }[method]
+  term = {
+    "nodereg": lambda: losses.nodereg_loss(logits),
+    "bound": lambda: losses.bound_loss(logits),
+    "center": lambda: losses.center_loss(z, y),
+    "contrastive": lambda: losses.supervised_contrastive_loss(z, y),
+  }[regularizer]
+  assert_close(loss, supervised + 0.3 * term())
+
+
+def test_dr_gcn_trains_three_networks_on_its_published_loss(task):
+  logits, loss, before, after = first_step(task, make_method("dr_gcn"))
+  p, is_labelled = scipy.special.softmax(logits, axis=1), np.isin(range(150), task.train.nodes)
+  (m1, v1), (m2, v2) = ((x.mean(0), x.var(0) + 1e-4) for x in (p[is_labelled], p[~is_labelled]))
+  divergence = np.sum(np.log(v2 / v1) + (v1 + (m1 - m2) ** 2) / v2 - 1) / 2
+  assert_close(gaussian_divergence(p, is_labelled, ~is_labelled), divergence)
+  supervised = cross_entropy(logits[task.train.nodes], task.train.classes)
+  decay = 0.015 * np.sum(before["model"]["layer_0"]["kernel"] ** 2)
+  assert_close(loss, 0.3 * (supervised + decay) + 0.7 * divergence)
+  # Adam's first step moves a weight by the rate; the model takes two steps.
+  for name, steps in {"model": 2, "discriminator": 1, "generator": 1}.items():
+    moves = jax.tree.map(lambda a, b: np.abs(a - b).max(), before[name], after[name])
+    assert_close(max(jax.tree.leaves(moves)), steps * QUICK.learning_rate, 1e-4)
+
+
+@pytest.mark.parametrize(
+  "method, backbone",
+  [("graphens", "gat"), ("dr_gcn", "sage"), ("canet+graphens", "gcn"), ("bim+reweight", "mlp")],
+)
+def test_methods_compose_and_learn(task, method, backbone):
+  made = make_method(method, "nodereg", {"nodereg.weight": 0.05})
+  (result,) = train([Run(task, made, dataclasses.replace(QUICK, backbone=backbone))])
+  assert not result.diverged and result.score > 0.55  # Chance is 0.33.
+
+
+def test_a_zero_weight_regulariser_changes_no_draw(task):
+  methods = make_method("erm"), make_method("erm", "nodereg", {"nodereg.weight": 0})
+  plain, paired = train([Run(task, method, QUICK) for method in methods])
+  assert_close(paired.logits, plain.logits, 1e-4)
+
+
+def test_the_first_method_decides_a_setting_and_options_are_converted():
+  assert default_settings(make_method("dr_gcn+canet"))["hidden"] == 10
+  assert default_settings(make_method("canet+dr_gcn"))["hidden"] == 64
+  assert describe(make_method("bim", options={"bim.stages": "2"}))["bim"]["stages"] == 2
+
+
+@pytest.mark.parametrize(
+  "arguments, message",
+  [
+    (["bmi"], "Unknown method 'bmi'.*bim"),
+    (["erm", "node_reg"], "Unknown regularizer.*nodereg"),
+    (["reweight+balanced_softmax"], "Reweight and BalancedSoftmax cannot be combined"),
+    (["bim+graphens"], "cannot be combined"),
+    (["bim+bim"], "twice"),
+    (["bim", "none", {"bim.stage": 1}], "bim.stages"),
+    (["bim", "none", {"bim.stages": "many"}], "of type int"),
+    (["bim", "none", {"bim.confidence": 2}], "at most 1"),
+  ],
+)
+def test_nonsense_is_refused_by_name(arguments, message):
+  with pytest.raises(InputError, match=message):
+    make_method(*arguments)
