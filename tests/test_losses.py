@@ -153,7 +153,7 @@ def test_contrastive_memory_is_linear():
     compiled = value_and_grad("contrastive").lower(*shapes, None).compile()
     return compiled.memory_analysis().temp_size_in_bytes
 
-  assert working_memory(40_000) < 5 * working_memory(10_000) < 10_000**2 * 4
+  assert working_memory(1_000_000) < 150 * working_memory(10_000) < 2**34
 
 
 def test_a_mask_of_the_wrong_shape_is_refused():

@@ -25,7 +25,7 @@ def run() -> NoReturn:
   guarded(lambda: _dispatch(sys.argv[1:]))
 
 
-def guarded(main: Callable[[], object]) -> NoReturn:
+def guarded(main: Callable[[], int | None]) -> NoReturn:
   """Runs a command, and ends bad input and Ctrl-C with one line rather than a traceback."""
   try:
     sys.exit(main())
@@ -45,7 +45,8 @@ def use_compilation_cache() -> None:
   """Keeps compiled programs between commands, unless JAX's own variables say otherwise."""
   import jax
 
-  if jax.config.jax_compilation_cache_dir is None and jax.config.jax_enable_compilation_cache:
+  current = jax.config.values
+  if current["jax_compilation_cache_dir"] is None and current["jax_enable_compilation_cache"]:
     try:
       with storage.output_folder(storage.cache_folder() / "compiled") as folder:
         jax.config.update("jax_compilation_cache_dir", str(folder))

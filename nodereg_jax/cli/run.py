@@ -5,6 +5,8 @@
 A setting that no flag gives comes from the method, or else from the protocol.
 """
 
+from typing import Any
+
 from absl import flags
 
 from nodereg_jax import storage
@@ -16,7 +18,7 @@ from nodereg_jax.errors import InputError
 def define(values: flags.FlagValues) -> None:
   define_flags(Experiment, values)
   define_flags(Settings, values, unset=True)
-  where = {"flag_values": values, "module_name": "nodereg"}
+  where: dict[str, Any] = {"flag_values": values, "module_name": "nodereg"}
   flags.DEFINE_multi_string(
     "method_option", [], "A method's hyperparameter, such as bim.confidence=0.6.", **where
   )

@@ -74,6 +74,6 @@ def node_features(graph: jraph.GraphsTuple) -> Features:
 
 jax.tree_util.register_pytree_node(
   PreparedGraph,
-  lambda graph: ((tuple(graph), cache_of(graph)), None),
+  lambda graph: ((tuple(graph), graph.cache), None),
   lambda _, children: with_cache(*children),
 )

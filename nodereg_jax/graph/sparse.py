@@ -34,10 +34,9 @@ class Pattern(struct.PyTreeNode):
   @classmethod
   def laid_out(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Self:
     """Builds both layouts on the host. The indices must be in range."""
-    on_device = jax.device_put((rows.astype(np.int32), columns.astype(np.int32)))
-    return cls(
-      *on_device, shape, lay_out(rows, columns, shape), lay_out(columns, rows, shape[::-1])
-    )
+    layouts = lay_out(rows, columns, shape), lay_out(columns, rows, shape[::-1])
+    row_ids, column_ids = jax.device_put((rows.astype(np.int32), columns.astype(np.int32)))
+    return cls(row_ids, column_ids, shape, *layouts)
 
   @property
   def T(self) -> "Pattern":

@@ -57,7 +57,11 @@ class Backbone(Model):
     for index in range(self.layers - 1):
       h = self.layer(graph, x, index, train)
       if self.residual:
-        h += x if index else Linear(self.hidden, self.init_scheme, name="residual")(x)
+        h += (
+          x
+          if isinstance(x, jax.Array)
+          else Linear(self.hidden, self.init_scheme, name="residual")(x)
+        )
       if self.normalization == "layer":
         h = nn.LayerNorm(epsilon=1e-5, use_fast_variance=False)(h)
       elif self.normalization == "batch":

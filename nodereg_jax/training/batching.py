@@ -88,7 +88,7 @@ class Stack:
 def _compiled(function: Callable, axes: tuple[int | None, ...] | None) -> Callable:
   def stacked(problem: Problem, per_run: Any, *common: Any) -> Any:
     leaves, structure = jax.tree.flatten(problem)
-    one = lambda leaves, per_run: function(structure.unflatten(leaves), per_run, *common)
+    one = lambda leaves, per_run: function(jax.tree.unflatten(structure, leaves), per_run, *common)
     return jax.vmap(one, in_axes=(axes, 0))(tuple(leaves), per_run)
 
   return jax.jit(function if axes is None else stacked)

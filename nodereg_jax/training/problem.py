@@ -79,7 +79,7 @@ def to_problems(runs: Sequence[Run]) -> list[Problem]:
     task = task.replace(
       graph=precompute(task.graph), eval_graph=task.eval_graph and precompute(task.eval_graph)
     )
-    numbers = {name: np.float32(getattr(run.settings, name)) for name in traced}
+    numbers: dict[str, Any] = {name: np.float32(getattr(run.settings, name)) for name in traced}
     numbers |= {name: np.int32(getattr(run.settings, name)) for name in ("epochs", "patience")}
     method = jax.tree.map(lambda x: np.float32(x) if isinstance(x, int | float) else x, run.method)
     return Problem(task, method, np.uint32(run.seed), numbers, structure)

@@ -99,7 +99,7 @@ def _forward(problem: Problem, statistics: Named, step: Step, batch: Batch) -> P
   if mask is not None:
     mask = jnp.pad(mask, (0, num_nodes(batch.graph) - len(mask)))
   output: Any
-  output, statistics = problem.model.apply(
+  output, updated = problem.model.apply(
     {"params": step.params["model"], **statistics},
     batch.graph,
     train=True,
@@ -109,7 +109,7 @@ def _forward(problem: Problem, statistics: Named, step: Step, batch: Batch) -> P
   )
   logits = problem.method.adjust_logits(output.logits[batch.labels.nodes], batch, output, step)
   losses = cross_entropies(logits, batch.labels)
-  return Pass(batch, output, losses, masked_mean(losses, batch.labels.mask), dict(statistics))
+  return Pass(batch, output, losses, masked_mean(losses, batch.labels.mask), dict(updated))
 
 
 def _optimizers(

@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 from nodereg_jax import losses
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import describe, make_method
-from nodereg_jax.methods.imbalance.dr_gcn import gaussian_divergence
-from nodereg_jax.training import Run, Settings, default_settings, loop, train
+from nodereg_jax.methods.imbalance.dr_gcn import DRGCN, gaussian_divergence
+from nodereg_jax.training import Method, Run, Settings, combine, default_settings, loop, train
 from nodereg_jax.training.problem import to_problems
 from nodereg_jax.training.step import learn
 from tests.graphs import assert_close
@@ -65,7 +65,7 @@ def test_the_loss_is_the_published_one_plus_the_weighted_term(task, method, regu
 
 
 def test_dr_gcn_trains_three_networks_on_its_published_loss(task):
-  logits, loss, before, after = first_step(task, make_method("dr_gcn"))
+  logits, loss, before, after = first_step(task, DRGCN(0.7, 0.015, QUICK.learning_rate))
   p, is_labelled = scipy.special.softmax(logits, axis=1), np.isin(range(150), task.train.nodes)
   (m1, v1), (m2, v2) = ((x.mean(0), x.var(0) + 1e-4) for x in (p[is_labelled], p[~is_labelled]))
   divergence = np.sum(np.log(v2 / v1) + (v1 + (m1 - m2) ** 2) / v2 - 1) / 2
@@ -96,8 +96,11 @@ def test_a_zero_weight_regulariser_changes_no_draw(task):
 
 
 def test_the_first_method_decides_a_setting_and_options_are_converted():
-  assert default_settings(make_method("dr_gcn+canet"))["hidden"] == 10
-  assert default_settings(make_method("canet+dr_gcn"))["hidden"] == 64
+  class Narrow(Method):
+    defaults = {"hidden": 10}
+
+  assert default_settings(combine(Narrow(), make_method("canet")))["hidden"] == 10
+  assert default_settings(combine(make_method("canet"), Narrow()))["hidden"] == 64
   assert describe(make_method("bim", options={"bim.stages": "2"}))["bim"]["stages"] == 2
 
 

@@ -76,5 +76,5 @@ class Reach:
       at = at[influence[:, label][node[at]] + added > self._threshold]
       crosses_any[at] = True
       self.class_gains[:, label] += sign * np.bincount(candidate[at], minlength=size)
-    is_first = crosses_any & ~is_reached.any(axis=1)[node]
+    is_first = crosses_any & (is_reached.sum(axis=1) == 0)[node]
     self.coverage_gains += sign * np.bincount(candidate[is_first], minlength=size)

@@ -2,6 +2,10 @@
 
 The authors' code applies softmax twice, gives real and generated samples different
 discriminators, and aligns with a standard normal. This follows the paper on all three.
+
+Their settings (width 10, rate 0.002, alignment 0.7, first-layer decay 0.015) learn nothing from
+features that sum to one, so the classifier keeps the protocol's, and the alignment's share was
+chosen on Cora's validation set.
 """
 
 from collections.abc import Sequence
@@ -36,19 +40,10 @@ class DRGCN(Method):
   """Three Adam steps an epoch: the classifier, the discriminator with it, then the generator."""
 
   roles = frozenset({OWNS_LABELS})
-  defaults = {
-    "hidden": 10,
-    "heads": 2,
-    "dropout": 0.3,
-    "input_dropout": 0.3,
-    "init_scheme": "glorot",
-    "learning_rate": 0.002,
-    "weight_decay": 0.0,
-    "epochs": 400,
-  }
 
-  alignment: float = hyperparameter(0.7, "Alignment's share of the loss.", at_least=0, at_most=1)
-  first_layer_decay: float = hyperparameter(0.015, "On its squared weights.", at_least=0)
+  alignment: float = hyperparameter(0.01, "Alignment's share of the loss.", at_least=0, at_most=1)
+  first_layer_decay: float = hyperparameter(0.0, "On its squared weights.", at_least=0)
+  gan_rate: float = hyperparameter(0.002, "Adam's rate in the two GAN steps.", above=0)
 
   def init_state(self, task: Task) -> Named:
     return {"real_neighborhoods": Neighborhoods.of(task)}
@@ -74,8 +69,8 @@ class DRGCN(Method):
 
   def updates(self) -> Sequence[Update]:
     return [
-      Update(_discriminator_loss, ("discriminator", "model")),
-      Update(_generator_loss, ("generator",)),
+      Update(_discriminator_loss, ("discriminator", "model"), optax.adam(self.gan_rate)),
+      Update(_generator_loss, ("generator",), optax.adam(self.gan_rate)),
     ]
 
 
