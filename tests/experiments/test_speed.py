@@ -1,7 +1,13 @@
+import jax
 import numpy as np
 import pytest
 
+from experiments.benchmark import workload
 from experiments.benchmark.workload import load_workload
+from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.methods.regularizers import NodeReg
+from nodereg_jax.training import Labels, Run, Settings, Task, loop
+from nodereg_jax.training.problem import to_problems
 from tests.graphs import assert_close
 
 torch = pytest.importorskip("torch")
@@ -25,3 +31,22 @@ def test_the_hand_written_rival_computes_what_pyg_does(backbone):
   sum(out.square().sum() for out in outputs).backward()
   assert_close(outputs[1].detach(), outputs[0].detach())
   assert_close(fast.kernels[0].grad.T, stock.one.lin.weight.grad)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_both_frameworks_take_the_same_steps(monkeypatch):
+  from experiments.benchmark import in_torch
+
+  monkeypatch.setattr(workload, "DROPOUT", 0.0)
+  work = load_workload("generated", "gcn", None)
+  labels = Labels.of(work.train, work.labels[work.train])
+  task = Task(graph_from_adjacency(work.features, work.adjacency), labels, None, work.num_classes)
+  (problem,) = to_problems([Run(task, NodeReg(gamma=workload.GAMMA), Settings(dropout=0, epochs=3))])
+  start = jax.jit(loop.init)(problem, {})
+  model = in_torch.HandWritten(work, in_torch.Operators(work, "cpu", precompute=True))
+  for kernel, layer in zip(model.kernels, start.learner.params["model"].values(), strict=True):
+    kernel.data = torch.tensor(np.array(layer["kernel"]))
+  monkeypatch.setattr(in_torch, "HandWritten", lambda *_: model)
+  in_torch.make_job(work, "rewritten")(1, 3)
+  ours = jax.jit(loop.advance)(problem, start, 3).best.logits
+  assert_close(ours, model.rest(model.first(), train=False).detach(), 1e-3)
