@@ -5,7 +5,7 @@ This module imports no JAX, so that `nodereg --help` answers at once.
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nodereg_jax.errors import InputError, check_name
@@ -55,11 +55,12 @@ class Settings:
   normalization: str = option("none", "Of hidden layers.", choices=("none", "layer", "batch"))
   init_scheme: str = option("glorot", "Initial weights.", choices=("glorot", "fan_in", "fan_out"))
   learning_rate: float = option(0.01, "Adam's rate.", above=0)
+  anneal: bool = option(False, "Lower the rate to 0 along a cosine over each stage's epochs.")
   weight_decay: float = option(5e-4, "L2 term added to the gradient (not AdamW).", at_least=0)
   decay_last_layer: bool = option(True, "Whether weight decay reaches the last layer.")
   plateau: int = option(
     0, "Halve the rate after this many epochs without a better validation loss; 0 never does.",
-    at_least=0,
+    at_least=0, below=2**30,
   )  # fmt: skip
   epochs: int = option(500, "Epochs, per stage if the method has stages.", at_least=1, below=2**30)
   patience: int = option(
@@ -69,29 +70,21 @@ class Settings:
 
 
 @dataclasses.dataclass(frozen=True)
-class Experiment:
-  """What `nodereg run` runs.
+class Fitting:
+  """How to train. `auto` searches whatever this leaves unset.
 
   Attributes:
     settings: Fields of `Settings` that override the method's and the protocol's.
     method_options: Values by `method.field`, such as `{"bim.confidence": 0.6}`.
   """
 
-  scenario: str = option("imbalance", "The kind of experiment.", choices=("imbalance",))
-  dataset: str = option(
-    "generated", "cora, citeseer, pubmed, computers, photo, twitch, arxiv, arxiv_bim or generated."
+  method: str = option("auto", "A method, or several joined by '+', such as bim+balanced_softmax.")
+  regularizer: str | None = option(
+    None, "none, nodereg, bound, center or contrastive. Default: none, but auto tries nodereg."
   )
-  protocol: str = option("paper", "Split, default settings and selection: paper or redrawn.")
-  method: str = option("bim", "A method, or several joined by '+', such as bim+balanced_softmax.")
-  regularizer: str = option("none", "none, nodereg, bound, center or contrastive.")
   regularizer_weight: float | None = option(None, "The regulariser's weight (1).", at_least=0)
   gamma: float | None = option(None, "NodeReg's threshold (1e-5 for imbalance).", at_least=0)
-  imbalance_ratio: float = option(
-    0.1, "Labels of a minority class over those of a majority class (20).", at_least=0.05, at_most=1
-  )
-  runs: int = option(5, "Number of runs, with seeds counting up from --seed.", at_least=1)
   seed: int = option(0, "The first run's seed.", at_least=0, below=2**31)
-  data_dir: str | None = option(None, "Read datasets from this folder and download nothing.")
   settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
   method_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -100,3 +93,56 @@ class Experiment:
     for name in self.settings:
       check_name("setting", name, [field.name for field in dataclasses.fields(Settings)])
     check_options(Settings(**self.settings))
+
+  def options(self) -> dict[str, Any]:
+    """The method options, with the regulariser's own flags among them."""
+    regularizer = self.regularizer or ("nodereg" if self.method == "auto" else "none")
+    options = {}
+    if self.gamma is not None:
+      if regularizer != "nodereg":
+        raise InputError("gamma belongs to NodeReg; add --regularizer=nodereg.")
+      options["nodereg.gamma"] = self.gamma
+    if self.regularizer_weight is not None:
+      if regularizer == "none":
+        raise InputError("regularizer_weight needs a regulariser; add one with --regularizer.")
+      options[f"{regularizer}.weight"] = self.regularizer_weight
+    return options | dict(self.method_options)
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment(Fitting):
+  """What `nodereg run` runs."""
+
+  scenario: str = option("imbalance", "The kind of experiment.", choices=("imbalance",))
+  dataset: str = option(
+    "generated", "cora, citeseer, pubmed, computers, photo, twitch, arxiv, arxiv_bim or generated."
+  )
+  protocol: str = option("paper", "Split, default settings and selection: paper or redrawn.")
+  imbalance_ratio: float = option(
+    0.1, "Labels of a minority class over those of a majority class (20).", at_least=0.05, at_most=1
+  )
+  runs: int = option(5, "Number of runs, with seeds counting up from --seed.", at_least=1)
+  data_dir: str | None = option(None, "Read datasets from this folder and download nothing.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Reading:
+  """How to read a user's tables. A column goes by name, or by position: 1 first, -1 last."""
+
+  label: str | None = option(None, "The label column. Default: by its usual name.")
+  id: str | None = option(None, "The id column. Default: by its usual name, else the first.")
+  source: str | None = option(None, "The column of an edge's first end. Default: by name.")
+  target: str | None = option(None, "The column of an edge's second end. Default: by name.")
+  weight: str | None = option(None, "The column of an edge's weight. Default: by name, if any.")
+  directed: bool = option(False, "Tell a node's incoming edges from its outgoing ones.")
+  dates: str | None = option(None, "How to read 01/02/2024.", choices=("day_first", "month_first"))
+  unlabelled: Sequence[str] | None = option(None, "Labels that mean the same as a blank.")
+  categorical: Sequence[str] = option((), "Columns to read as categories, even if numeric.")
+  text: Sequence[str] = option((), "Columns to read as free text.")
+  ignore: Sequence[str] = option((), "Columns to leave out.")
+
+  def __post_init__(self) -> None:
+    check_options(self)
+    for name in ("unlabelled", "categorical", "text", "ignore"):
+      if isinstance(value := getattr(self, name), str):
+        object.__setattr__(self, name, (value,))

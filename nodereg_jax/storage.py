@@ -6,7 +6,7 @@ import os
 import pathlib
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import platformdirs
@@ -45,19 +45,37 @@ def output_folder(path: str | os.PathLike[str] | None) -> Iterator[pathlib.Path]
         part.rmdir()
 
 
-def write_atomically(path: pathlib.Path, content: bytes) -> None:
-  temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+def write_atomically(files: Mapping[pathlib.Path, bytes]) -> None:
+  """Replaces no file until all the new ones are complete."""
+  temporaries = {path: path.with_name(f".{path.name}.{os.getpid()}.tmp") for path in files}
   try:
-    with temporary.open("wb") as file:
-      file.write(content)
-      file.flush()
-      os.fsync(file.fileno())
-    temporary.replace(path)
+    for path, content in files.items():
+      with temporaries[path].open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    for path, temporary in temporaries.items():
+      temporary.replace(path)
   except OSError as error:
     raise InputError(f"Cannot write {path}: {error.strerror}.") from error
   finally:
-    temporary.unlink(missing_ok=True)
+    for temporary in temporaries.values():
+      temporary.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Iterable[pathlib.Path], inputs: Iterable[str | pathlib.Path]) -> None:
+  """Refuses to write over an input, under any of its names, or over something that is no file."""
+  sources = [pathlib.Path(source).expanduser() for source in inputs]
+  for output in filter(pathlib.Path.exists, outputs):
+    if not output.is_file():
+      raise InputError(f"Cannot write {output}: it is not a file.")
+    if any(source.exists() and output.samefile(source) for source in sources):
+      raise InputError(f"The output {output} is also an input. Choose another --out.")
+
+
+def json_bytes(value: Any) -> bytes:
+  return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
 
 
 def write_json(path: pathlib.Path, value: Any) -> None:
-  write_atomically(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
+  write_atomically({path: json_bytes(value)})

@@ -1,6 +1,8 @@
 """Node classification with few, imbalanced or shifted labels.
 
-  nodereg run [flags]    Rerun a paper's experiment on a benchmark graph.
+  nodereg fit [flags]       Classify the nodes of your own graph, and save the model.
+  nodereg predict [flags]   Apply a saved model to new nodes or another graph.
+  nodereg run [flags]       Rerun a paper's experiment on a benchmark graph.
 
 `nodereg COMMAND --help` lists a command's flags.
 """
@@ -13,10 +15,11 @@ from typing import NoReturn
 from absl import app, flags, logging
 
 from nodereg_jax import storage
+from nodereg_jax.cli import fit, predict
 from nodereg_jax.cli import run as run_command
 from nodereg_jax.errors import InputError, check_name
 
-_COMMANDS = {"run": run_command}
+_COMMANDS = {"fit": fit, "predict": predict, "run": run_command}
 _HELP = {"-h", "-help", "--help", "--helpshort"}
 
 
@@ -78,4 +81,11 @@ def _dispatch(arguments: Sequence[str]) -> None:
     use_compilation_cache()
     return command.main(flags.FLAGS)
 
-  app.run(main, ["nodereg", *arguments[bool(name) :]])
+  app.run(main, ["nodereg", *arguments[bool(name) :]], flags_parser=_parse_flags)
+
+
+def _parse_flags(arguments: list[str]) -> list[str]:
+  try:
+    return flags.FLAGS(arguments)
+  except flags.Error as error:
+    raise InputError(str(error)) from error

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.graph.features import sparse_features
-from nodereg_jax.graph.operations import edge_weights
 from nodereg_jax.graph.prepared import Cache, PreparedGraph, with_cache
 from nodereg_jax.graph.sparse import Pattern
 
@@ -52,11 +51,9 @@ def prepare(graph: jraph.GraphsTuple) -> PreparedGraph:
     InputError: If an index is out of range, a weight is negative or a number is not finite.
   """
   nodes = _checked_features(graph.nodes)
-  senders = _checked_indices("senders", graph.senders, len(nodes))
-  receivers = _checked_indices("receivers", graph.receivers, len(nodes))
-  if len(senders) != len(receivers):
-    raise InputError(f"The graph has {len(senders)} senders but {len(receivers)} receivers.")
-  weights = None if graph.edges is None else _checked_weights(graph)
+  senders, receivers, weights = checked_edges(
+    len(nodes), graph.senders, graph.receivers, graph.edges
+  )
   loops = np.arange(len(nodes), dtype=np.int32)
   pattern = Pattern.laid_out(
     np.concatenate([receivers, loops]), np.concatenate([senders, loops]), (len(nodes), len(nodes))
@@ -66,6 +63,17 @@ def prepare(graph: jraph.GraphsTuple) -> PreparedGraph:
   )
   cache = Cache(pattern, ((len(senders), len(nodes)),), features=sparse_features(nodes))
   return with_cache(jax.device_put(checked), cache)
+
+
+def checked_edges(
+  size: int, senders: Any, receivers: Any, weights: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+  """The edges among `size` nodes as host arrays, or an error that names the first bad one."""
+  senders = _checked_indices("senders", senders, size)
+  receivers = _checked_indices("receivers", receivers, size)
+  if len(senders) != len(receivers):
+    raise InputError(f"The graph has {len(senders)} senders but {len(receivers)} receivers.")
+  return senders, receivers, None if weights is None else _checked_weights(weights, len(senders))
 
 
 def to_scipy(graph: jraph.GraphsTuple) -> sp.csr_array:
@@ -96,10 +104,11 @@ def _checked_indices(name: str, values: Any, size: int) -> np.ndarray:
   return indices.astype(np.int32)
 
 
-def _checked_weights(graph: jraph.GraphsTuple) -> np.ndarray:
-  weights = np.asarray(graph.edges, np.float32)
-  flat = np.asarray(edge_weights(graph._replace(edges=weights)))
-  bad = np.flatnonzero(~np.isfinite(flat) | (flat < 0))
+def _checked_weights(values: Any, size: int) -> np.ndarray:
+  if np.shape(values) not in ((size,), (size, 1)):
+    raise InputError(f"Edge weights must be None or one weight for each of the {size} edges.")
+  weights = np.asarray(values, np.float32)
+  bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
   if bad.size:
-    raise InputError(f"Edge {bad[0]} has weight {flat[bad[0]]}; weights must be finite and ≥ 0.")
+    raise InputError(f"Edge {bad[0]} has weight {weights.flat[bad[0]]}; it must be finite and ≥ 0.")
   return weights

@@ -50,7 +50,10 @@ def add_nodes(graph: jraph.GraphsTuple, features: jax.Array) -> jraph.GraphsTupl
 def add_to_features(
   graph: jraph.GraphsTuple, nodes: jax.Array, offsets: jax.Array
 ) -> jraph.GraphsTuple:
-  """Adds to some nodes' features. Zero offsets give the gradient for just those rows."""
+  """Adds to some nodes' features. Zero offsets give the gradient for just those rows.
+
+  On a prepared graph, input dropout masks the offsets independently of the rows that they join.
+  """
   edited = graph._replace(nodes=jnp.asarray(graph.nodes).at[nodes].add(offsets))
   cache = cache_of(graph)
   if cache is None:

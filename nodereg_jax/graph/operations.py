@@ -65,7 +65,9 @@ def aggregate_projected(
 ) -> jax.Array:
   """`aggregate(graph, x @ kernel)`, in the cheapest order."""
   if isinstance(x, Features):
-    if propagation.name in x.aggregated:
+    own = cache_of(graph)
+    # Features taken from a graph before it was edited hold products with the old edges.
+    if propagation.name in x.aggregated and own is not None and own.features is x:
       product, transposed = x.aggregated[propagation.name]
       return project(product, kernel, transposed)
   elif kernel.shape[0] < kernel.shape[1]:

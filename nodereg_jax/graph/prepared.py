@@ -37,12 +37,16 @@ class PreparedGraph(jraph.GraphsTuple):
   cache that still hold.
   """
 
-  cache: Cache
+  cache: Any = None  # A `Cache`; None in a copy that was rebuilt field by field.
 
   def _replace(self, **changes: Any) -> jraph.GraphsTuple:
     graph = jraph.GraphsTuple(*self)._replace(**changes)
     changed = {name for name, value in changes.items() if value is not getattr(self, name)}
-    if changed & {"senders", "receivers"} or num_nodes(graph) != num_nodes(self):
+    if (
+      self.cache is None
+      or changed & {"senders", "receivers"}
+      or num_nodes(graph) != num_nodes(self)
+    ):
       return graph
     cache = self.cache.without_weights() if "edges" in changed else self.cache
     return with_cache(graph, cache.replace(features=None) if "nodes" in changed else cache)

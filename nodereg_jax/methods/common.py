@@ -3,10 +3,11 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import struct
 
 from nodereg_jax.graph import num_nodes
-from nodereg_jax.training import Pass, Step
+from nodereg_jax.training import Pass, Step, Task
 
 # Roles, worded to finish "… cannot be combined: both …".
 CORRECTS_COUNTS = "correct for the class counts, and two corrections overcompensate"
@@ -23,6 +24,12 @@ def hyperparameter(default: Any, description: str, *, static: bool = False, **li
 def task_rows(x: jax.Array, step: Step) -> jax.Array:
   """The rows of the task's own nodes, without any that a method has added."""
   return x[: num_nodes(step.task.graph)]
+
+
+def unlabelled_mask(task: Task) -> jax.Array:
+  """The real nodes without a training label."""
+  is_free = ~jnp.zeros(num_nodes(task.graph), bool).at[task.train.nodes].max(task.train.mask)
+  return is_free if task.node_mask is None else is_free & task.node_mask
 
 
 def task_logits(result: Pass, step: Step) -> jax.Array:

@@ -8,11 +8,13 @@ from nodereg_jax.config import check_options
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.methods.imbalance.balanced_softmax import BalancedSoftmax
 from nodereg_jax.methods.imbalance.bim import BIM
+from nodereg_jax.methods.imbalance.double_balancing import DoubleBalancing
 from nodereg_jax.methods.imbalance.dr_gcn import DRGCN
 from nodereg_jax.methods.imbalance.graphens import GraphENS
 from nodereg_jax.methods.imbalance.reweight import Reweight
 from nodereg_jax.methods.regularizers import Bound, Center, Contrastive, NodeReg
 from nodereg_jax.methods.shift.canet import CaNet
+from nodereg_jax.methods.smoothing import Smoothing
 from nodereg_jax.training import Method, combine, parts_of
 
 METHODS: Mapping[str, type[Method]] = {
@@ -22,6 +24,8 @@ METHODS: Mapping[str, type[Method]] = {
   "bim": BIM,
   "graphens": GraphENS,
   "dr_gcn": DRGCN,
+  "double_balancing": DoubleBalancing,
+  "smoothing": Smoothing,
   "canet": CaNet,
 }
 
@@ -45,7 +49,9 @@ def make_method(
   """
   names = [name.strip() for name in method.split("+")] if isinstance(method, str) else []
   for name in names:
-    check_name("method", name, METHODS)
+    check_name("method", name, ["auto", *METHODS])
+    if name == "auto":
+      raise InputError("auto is a portfolio of methods, and cannot be one of several.")
     if names.count(name) > 1:
       raise InputError(f"The method {name} is named twice.")
   check_name("regularizer", regularizer, ["none", *REGULARIZERS])

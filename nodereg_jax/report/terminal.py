@@ -1,7 +1,7 @@
 """Tables and the progress bar of the terminal."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from rich import box, progress
@@ -32,10 +32,12 @@ def print_results(results: dict[str, Any]) -> None:
   """Prints what `run_experiment` returned."""
   out, config, dataset = console(), results["config"], results["dataset"]
   name = config["dataset"] + (" (a generated graph, not real data)" if dataset["generated"] else "")
-  method = config["method"] + (
-    "" if config["regularizer"] == "none" else f" + {config['regularizer']}"
-  )
-  out.print(f"{method} with {config['settings']['backbone']} on {name}")
+  method = config["method"]
+  if config["regularizer"] not in (None, "none"):
+    method += f" + {config['regularizer']}"
+  if backbone := config["settings"].get("backbone"):
+    method += f" with {backbone}"
+  out.print(f"{method} on {name}")
   diverged = [str(run["seed"]) for run in results["runs"] if run["diverged"]]
   finished = len(results["runs"]) - len(diverged)
   out.print(
@@ -63,6 +65,39 @@ def print_results(results: dict[str, Any]) -> None:
     )
     classes.add_row(str(label), str(count), _spread(**recall), _spread(**norm, scale=1, digits=2))
   out.print(classes)
+
+
+def print_fit(summary: dict[str, Any]) -> None:
+  """Prints the summary of `fit`."""
+  out, counts = console(), summary["label_counts"]
+  kind = "directed" if summary["directed"] else "undirected"
+  out.print(
+    f"{summary['nodes']:,} nodes, {summary['edges']:,} {kind} edges, "
+    f"{sum(counts):,} labels in {len(counts)} classes"
+  )
+  for group in summary["columns"]:
+    names = ", ".join(map(repr, group["names"][:6]))
+    more = f" and {len(group['names']) - 6:,} more" if group["names"][6:] else ""
+    out.print(f"  {group['read_as']}: {names}{more}")
+  if summary["edge_columns"]:
+    out.print(f"  edges: {summary['edge_columns']}")
+  if held := summary["held_out"]:
+    scores = table("On held-out labels, %", "Score", "95% interval", "Majority class")
+    for name in ("accuracy", "balanced_accuracy", "macro_f1"):
+      interval = " to ".join(f"{100 * end:.1f}" for end in held["intervals"][name])
+      score, majority = (f"{100 * held[key][name]:.1f}" for key in ("scores", "majority"))
+      scores.add_row(_SCORES[name], score, interval, majority)
+    out.print(scores)
+  else:
+    out.print("No class has a second label, so nothing could be held out and there are no scores.")
+  used = sorted((e for e in summary["experts"] if e["share"]), key=lambda e: -e["share"])
+  out.print("Blend: " + ", ".join(f"{e['name']} {e['share']:.0%}" for e in used))
+  print_warnings(summary["warnings"])
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+  for warning in warnings:
+    console(stderr=True).print(f"Warning: {warning}")
 
 
 @contextlib.contextmanager

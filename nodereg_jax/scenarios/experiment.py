@@ -12,11 +12,22 @@ import numpy as np
 import nodereg_jax
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset, load_dataset
-from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.errors import check_name
 from nodereg_jax.methods import describe, make_method
+from nodereg_jax.methods.auto import Choices
 from nodereg_jax.scenarios import imbalance
+from nodereg_jax.scenarios.auto import Outcome, run_auto
 from nodereg_jax.scenarios.scoring import score, summarize
-from nodereg_jax.training import Labels, Method, Progress, Result, Run, default_settings, train
+from nodereg_jax.training import (
+  Labels,
+  Method,
+  Progress,
+  Result,
+  Run,
+  Task,
+  default_settings,
+  train,
+)
 
 RESULTS_FORMAT = 1
 
@@ -39,19 +50,32 @@ def run_experiment(
   start = time.perf_counter()
   check_name("protocol", config.protocol, imbalance.PROTOCOLS)
   protocol = imbalance.PROTOCOLS[config.protocol]
-  full_method = make_method(method or config.method, config.regularizer, _options(config))
-  settings = dataclasses.replace(
-    protocol.settings, **{**default_settings(full_method), **config.settings}
-  )
+  is_auto = method is None and config.method == "auto"
+  if is_auto:
+    choices = Choices.of(config)
+  else:
+    gamma = {"nodereg.gamma": imbalance.GAMMA} if config.regularizer == "nodereg" else {}
+    regularizer, options = config.regularizer or "none", gamma | config.options()
+    full_method = make_method(method or config.method, regularizer, options)
+    overrides = {**default_settings(full_method), **config.settings}
+    settings = dataclasses.replace(protocol.settings, **overrides)
   dataset = dataset or load_dataset(config.dataset, config.data_dir)
   seeds = range(config.seed, config.seed + config.runs)
   tasks, tests = zip(*protocol.tasks(dataset, config.imbalance_ratio, seeds), strict=True)
-  runs = [Run(task, full_method, settings, seed) for task, seed in zip(tasks, seeds, strict=True)]
   loaded = time.perf_counter()
-  results = train(runs, progress=progress)
+  if is_auto:
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, choices, progress)
+  else:
+    runs = [Run(task, full_method, settings, seed) for task, seed in zip(tasks, seeds, strict=True)]
+    outcomes = [_outcome(result) for result in train(runs, progress=progress)]
+    resolved = {
+      "regularizer": regularizer,
+      "settings": dataclasses.asdict(settings),
+      "method_options": describe(full_method),
+    }
   trained = time.perf_counter()
 
-  records = [_record(*parts) for parts in zip(runs, results, tests, strict=True)]
+  records = [_record(*parts) for parts in zip(seeds, tasks, tests, outcomes, strict=True)]
   scores = [record["scores"] for record in records if record["scores"]]
   return {
     "format_version": RESULTS_FORMAT,
@@ -60,8 +84,7 @@ def run_experiment(
       "dataset": dataset.name,
       "method": config.method if method is None else "+".join(describe(method)),
       "data_dir": config.data_dir and str(config.data_dir),
-      "settings": dataclasses.asdict(settings),
-      "method_options": describe(full_method),
+      **resolved,
     },
     "dataset": {
       "generated": dataset.generated,
@@ -84,32 +107,18 @@ def run_experiment(
   }
 
 
-def _options(config: Experiment) -> dict[str, Any]:
-  """The method options, with the regulariser's own flags among them."""
-  options: dict[str, Any] = {}
-  if config.regularizer == "nodereg":
-    options["nodereg.gamma"] = imbalance.GAMMA if config.gamma is None else config.gamma
-  elif config.gamma is not None:
-    raise InputError("gamma belongs to NodeReg; add --regularizer=nodereg.")
-  if config.regularizer_weight is not None:
-    if config.regularizer == "none":
-      raise InputError("regularizer_weight needs a regulariser; add one with --regularizer.")
-    options[f"{config.regularizer}.weight"] = config.regularizer_weight
-  return options | dict(config.method_options)
+def _outcome(result: Result) -> Outcome:
+  details = {name: getattr(result, name) for name in ("stage", "epoch", "epochs_trained")}
+  return None if result.diverged else result.logits, details
 
 
-def _record(run: Run, result: Result, test: Labels) -> dict[str, Any]:
-  assert run.task.val is not None
-  size = max(len(run.task.val.nodes), len(test.nodes))  # One shape, one compilation.
-  sets = {"val": run.task.val.padded(size), "test": test.padded(size)}
-  return {
-    "seed": run.seed,
-    "diverged": result.diverged,
-    "stage": result.stage,
-    "epoch": result.epoch,
-    "epochs_trained": result.epochs_trained,
-    "scores": None if result.diverged else {k: score(result.logits, v) for k, v in sets.items()},
-  }
+def _record(seed: int, task: Task, test: Labels, outcome: Outcome) -> dict[str, Any]:
+  assert task.val is not None
+  logits, details = outcome
+  size = max(len(task.val.nodes), len(test.nodes))  # One shape, one compilation.
+  sets = {"val": task.val.padded(size), "test": test.padded(size)}
+  scores = None if logits is None else {name: score(logits, part) for name, part in sets.items()}
+  return {"seed": seed, "diverged": logits is None, **details, "scores": scores}
 
 
 def _versions() -> dict[str, str]:

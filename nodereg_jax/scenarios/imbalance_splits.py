@@ -68,9 +68,9 @@ def redrawn_split(dataset: Dataset, ratio: float, seed: int) -> ImbalancedSplit:
 
 
 def _planetoid_split(dataset: Dataset) -> Split | None:
-  """The public split, if it has 20 training labels per class."""
-  split = dataset.public_split
-  return split if split and len(split.train) == MAJORITY_LABELS * dataset.num_classes else None
+  """The public split, if it has 20 training labels per class and 1,500 nodes besides."""
+  split, size = dataset.public_split, MAJORITY_LABELS * dataset.num_classes
+  return split if split and len(split.train) == size <= len(dataset.labels) - 1500 else None
 
 
 def _first(nodes: np.ndarray, labels: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from nodereg_jax import metrics
@@ -26,6 +27,14 @@ def summarize(scores: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
   return summary
 
 
+def _log_odds(logits: jax.Array) -> jax.Array:
+  """Ranks nodes as the softmax does, without its ties at 0 and 1 in float32."""
+  is_top = jnp.arange(logits.shape[1]) == logits.argmax(axis=1, keepdims=True)
+  rest = jax.nn.logsumexp(logits, axis=1, keepdims=True, where=~is_top)
+  log_p = jax.nn.log_softmax(logits)
+  return jnp.where(is_top, logits - rest, log_p - jnp.log1p(-jnp.exp(log_p)))
+
+
 @jax.jit
 def _scores(logits: jax.Array, labels: Labels) -> dict[str, jax.Array]:
   confusion = metrics.confusion_matrix(logits, labels.classes, where=labels.mask)
@@ -33,8 +42,7 @@ def _scores(logits: jax.Array, labels: Labels) -> dict[str, jax.Array]:
     "accuracy": metrics.accuracy(confusion),
     "balanced_accuracy": metrics.balanced_accuracy(confusion),
     "macro_f1": metrics.macro_f1(confusion),
-    # Ranks as the softmax does, without its ties at 0 and 1.
-    "auc": metrics.auc(jax.nn.log_softmax(logits), labels.classes, where=labels.mask),
+    "auc": metrics.auc(_log_odds(logits), labels.classes, where=labels.mask),
     "recall": metrics.recall_per_class(confusion),
     "mean_norm": metrics.mean_norm_per_class(logits, labels.classes, where=labels.mask),
   }

@@ -40,6 +40,9 @@ def plan(problems: Sequence[Problem], stack: int | None) -> tuple[list[list[int]
     groups += [filled[start : start + size] for start in range(0, len(filled), size)]
   if not on_cpu:
     return groups, 1
+  # The first of each kind goes first, so that their compilations overlap.
+  firsts = {indices[0] for indices in alike.values()}
+  groups.sort(key=lambda group: group[0] not in firsts)
   return groups, max(1, min(os.cpu_count() or 1, *map(_runs_in_flight, problems)))
 
 
@@ -68,10 +71,6 @@ class Stack:
     self.problem = jax.tree.map_with_path(stacked, *problems)
     self._axes = tuple(axes)
 
-  def join(self, trees: Sequence[Any]) -> Any:
-    """One argument for `call`, from one pytree per problem."""
-    return trees[0] if self.size == 1 else jax.tree.map(lambda *x: jnp.stack(x), *trees)
-
   def split(self, tree: Any) -> list[Any]:
     """One host pytree per problem, from part of a result of `call`."""
     tree = jax.device_get(tree)
@@ -79,19 +78,20 @@ class Stack:
       return [tree]
     return [jax.tree.map(lambda x, i=i: x[i], tree) for i in range(self.size)]
 
-  def call(self, function: Callable, per_run: Any, *common: Any) -> Any:
-    """Compiled `function(problem, per_run, *common)` for every problem."""
-    return _compiled(function, self._axes)(self.problem, per_run, *common)
+  def call(self, function: Callable, state: Any = None, *common: Any) -> Any:
+    """Compiled `function(problem)`, or `function(problem, state, *common)`, for every problem."""
+    states = () if state is None else (state,)
+    return _compiled(function, self._axes)(self.problem, states, common)
 
 
 @functools.cache
 def _compiled(function: Callable, axes: tuple[int | None, ...] | None) -> Callable:
-  def stacked(problem: Problem, per_run: Any, *common: Any) -> Any:
+  def run(problem: Problem, states: tuple, common: tuple) -> Any:
     leaves, structure = jax.tree.flatten(problem)
-    one = lambda leaves, per_run: function(jax.tree.unflatten(structure, leaves), per_run, *common)
-    return jax.vmap(one, in_axes=(axes, 0))(tuple(leaves), per_run)
+    one = lambda leaves, states: function(jax.tree.unflatten(structure, leaves), *states, *common)
+    return (one if axes is None else jax.vmap(one, in_axes=(axes, 0)))(tuple(leaves), states)
 
-  return jax.jit(function if axes is None else stacked)
+  return jax.jit(run)
 
 
 def _runs_in_flight(problem: Problem) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import jraph
 from flax import struct
 from jax import lax
 
@@ -17,7 +16,14 @@ from nodereg_jax.models import Output
 from nodereg_jax.numerics import masked_mean
 from nodereg_jax.training.method import Named
 from nodereg_jax.training.problem import Problem
-from nodereg_jax.training.step import Learner, cross_entropies, init_learner, learn
+from nodereg_jax.training.step import (
+  Learner,
+  cross_entropies,
+  init_learner,
+  learn,
+  without_plateaus,
+)
+from nodereg_jax.training.task import Task
 
 
 class Checkpoint(struct.PyTreeNode):
@@ -41,20 +47,24 @@ class State(struct.PyTreeNode):
   diverged: jax.Array
 
 
-def init(problem: Problem, method_state: Named) -> State:
-  """The state before the first epoch; `method_state` is from `Method.init_state`."""
+def init(problem: Problem) -> State:
+  """The state before the first epoch."""
   init_key, key = jax.random.split(jax.random.key(problem.seed))
-  learner = init_learner(problem, method_state, init_key)
+  learner = init_learner(problem, init_key)
   logits = jnp.zeros((num_nodes(problem.task.evaluated_graph), problem.task.num_classes))
   best = Checkpoint(learner.params, learner.statistics, logits, jnp.float32(-jnp.inf), jnp.int32(0))
   return State(learner, best, key, jnp.int32(0), jnp.bool_(False), jnp.bool_(False))
 
 
 def restart(problem: Problem, state: State) -> State:
-  """Starts the next stage from the best weights, with the optimiser as the last epoch left it."""
+  """Starts the next stage from the best weights, at the full rate, with Adam's last moments."""
   best = state.best
   return state.replace(
-    learner=state.learner.replace(params=best.params, statistics=best.statistics),
+    learner=state.learner.replace(
+      params=best.params,
+      statistics=best.statistics,
+      optimizer_states=without_plateaus(state.learner.optimizer_states),
+    ),
     best=best.replace(score=jnp.float32(-jnp.inf), epoch=jnp.int32(0)),
     key=jax.random.fold_in(state.key, jnp.uint32(2**32 - 1)),
     epoch=jnp.int32(0),
@@ -80,23 +90,25 @@ def _epoch(problem: Problem, state: State) -> State:
   """
   task, settings, learner, epoch = problem.task, problem.settings, state.learner, state.epoch
 
-  def apply(graph: jraph.GraphsTuple) -> Any:
-    return problem.model.apply(learner.variables, graph)
+  def apply(task: Task) -> Output:
+    output: Any = problem.model.apply(learner.variables, task.evaluated_graph)
+    return output.replace(logits=problem.method.predict(output.logits, task))
 
-  output: Output = apply(task.evaluated_graph)
-  evaluate = functools.cache(lambda: output if task.eval_graph is None else apply(task.graph))
-  logits = problem.method.predict(output.logits, task)
+  output = apply(task)
+  on_training_graph = functools.cache(lambda: apply(task.replace(eval_graph=None)))
+  evaluate = (lambda: output) if task.eval_graph is None else on_training_graph
+  logits = output.logits
   if task.val is None:
     # Only the last epoch counts. Its logits are wanted all the same.
     score, val_loss = epoch.astype(jnp.float32), jnp.float32(0)
     is_better = epoch == settings.epochs
-    is_finite = jnp.isfinite(logits[task.train.nodes]).all()
+    is_finite = _is_sane(logits)
     is_stale = jnp.bool_(False)
   else:
     val_logits = logits[task.val.nodes]
     score = task.selection(val_logits, task.val).astype(jnp.float32)
     val_loss = masked_mean(cross_entropies(val_logits, task.val), task.val.mask)
-    is_finite = jnp.isfinite(val_logits).all()
+    is_finite = _is_sane(val_logits)
     is_better = (epoch > 0) & (score > state.best.score)
     is_stale = (
       ~is_better & (settings.patience > 0) & (epoch - state.best.epoch >= settings.patience)
@@ -110,6 +122,10 @@ def _epoch(problem: Problem, state: State) -> State:
   diverged = ~is_finite | (~is_last & ~jnp.isfinite(loss))
   done = is_last | diverged
   return State(_select(done, learner, updated), best, state.key, epoch + ~done, done, diverged)
+
+
+def _is_sane(logits: jax.Array) -> jax.Array:
+  return jnp.all(jnp.abs(logits) < 1e15)  # Beyond this their squares overflow.
 
 
 def _select(condition: jax.Array, if_true: Any, if_false: Any) -> Any:

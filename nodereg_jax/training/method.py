@@ -58,8 +58,8 @@ class Step:
     params: The network's under "model", and those of `Method.init_params`.
     state: From `Method.init_state` and `Method.observe`.
     probes: The zeros of `Method.probes`.
-    evaluate: Gives the evaluation-mode output on the training graph at the epoch's start, without
-      gradient. It is the pass that validation needs anyway.
+    evaluate: Gives the evaluation-mode output on the training graph at the epoch's start, after
+      `Method.predict` and without gradient. It is the pass that validation needs anyway.
   """
 
   task: Task

@@ -11,8 +11,9 @@ from flax import struct
 
 from nodereg_jax import models
 from nodereg_jax.config import Settings, check_options
+from nodereg_jax.errors import InputError
 from nodereg_jax.training.combine import parts_of
-from nodereg_jax.training.method import Method
+from nodereg_jax.training.method import Method, Named
 from nodereg_jax.training.task import Task
 
 _ALWAYS_TRACED = ("learning_rate", "weight_decay", "epochs", "patience")
@@ -34,6 +35,7 @@ class Problem(struct.PyTreeNode):
 
   task: Task
   method: Method
+  initial_state: Named
   seed: Any
   numbers: dict[str, Any]
   structure: Settings = struct.field(pytree_node=False)
@@ -64,8 +66,9 @@ def to_problems(runs: Sequence[Run]) -> list[Problem]:
   def to_problem(run: Run) -> Problem:
     for options in (run.settings, *parts_of(run.method)):
       check_options(options)
-    run.task.check()
-    task = run.method.prepare(run.task, np.random.default_rng(run.seed))
+    if run.settings.plateau and run.task.val is None:
+      raise InputError("plateau needs validation labels.")
+    task = run.method.prepare(run.task.checked(), np.random.default_rng(run.seed))
     traced = [*_ALWAYS_TRACED, *(n for n in _TRACED_UNLESS_ZERO if getattr(run.settings, n))]
     structure = dataclasses.replace(run.settings, **dict.fromkeys(traced, 1))  # type: ignore[arg-type]
 
@@ -82,6 +85,7 @@ def to_problems(runs: Sequence[Run]) -> list[Problem]:
     numbers: dict[str, Any] = {name: np.float32(getattr(run.settings, name)) for name in traced}
     numbers |= {name: np.int32(getattr(run.settings, name)) for name in ("epochs", "patience")}
     method = jax.tree.map(lambda x: np.float32(x) if isinstance(x, int | float) else x, run.method)
-    return Problem(task, method, np.uint32(run.seed), numbers, structure)
+    state = run.method.init_state(task)
+    return Problem(task, method, state, np.uint32(run.seed), numbers, structure)
 
   return [to_problem(run) for run in runs]

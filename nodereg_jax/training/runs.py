@@ -1,10 +1,12 @@
 """Drives the loop from the host: many runs, their stages, progress and interruption."""
 
+import collections
 import dataclasses
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent import futures
+from typing import Any
 
 import jax
 import numpy as np
@@ -77,7 +79,7 @@ class _Monitor:
 
   def __init__(self, total: int, progress: Progress | None) -> None:
     self.stopped = threading.Event()
-    self.compiling = threading.Lock()
+    self.compiling: dict[tuple, threading.Lock] = collections.defaultdict(threading.Lock)
     self._counting = threading.Lock()
     self._done, self._total, self._progress = 0, total, progress
 
@@ -92,15 +94,14 @@ class _Monitor:
 
 def _train_group(problems: list[Problem], distinct: int, monitor: _Monitor) -> list[Result]:
   stages: list[list[Result]] = [[] for _ in problems]
+  state: Any = None
   for stage in range(problems[0].method.num_stages):
     if stage:
       problems = [_next_stage(*pair) for pair in zip(problems, stages, strict=True)]
     stack = batching.Stack(problems)
-    with monitor.compiling:  # Threads that arrived together would each compile the same thing.
-      if stage == 0:
-        state = stack.call(loop.init, stack.join([p.method.init_state(p.task) for p in problems]))
-      else:
-        state = stack.call(loop.restart, state)
+    # Threads that arrived together would each compile the same thing.
+    with monitor.compiling[batching.signature(problems[0])]:
+      state = stack.call(loop.restart, state) if stage else stack.call(loop.init)
       state = stack.call(loop.advance, state, 0)
     planned = sum(int(problem.numbers["epochs"]) for problem in problems[:distinct])
     state = _finish_stage(stack, state, distinct, planned, monitor)

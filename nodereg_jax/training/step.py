@@ -40,7 +40,7 @@ class Learner(struct.PyTreeNode):
     return {"params": self.params["model"], **self.statistics}
 
 
-def init_learner(problem: Problem, method_state: Named, key: jax.Array) -> Learner:
+def init_learner(problem: Problem, key: jax.Array) -> Learner:
   model_key, method_key = jax.random.split(key)
   statistics = dict(problem.model.init(model_key, problem.task.graph))
   params = problem.method.init_params(method_key, problem.task, problem.settings)
@@ -49,7 +49,7 @@ def init_learner(problem: Problem, method_state: Named, key: jax.Array) -> Learn
     optimizer.init({name: params[name] for name in names})
     for optimizer, names in _optimizers(problem, params)
   )
-  return Learner(params, statistics, states, method_state)
+  return Learner(params, statistics, states, problem.initial_state)
 
 
 def learn(
@@ -86,6 +86,13 @@ def learn(
     params = params | optax.apply_updates(trained, updates)
     states.append(state)
   return Learner(params, main.statistics, tuple(states), learner.method_state | changes), main.loss
+
+
+def without_plateaus(optimizer_states: Any) -> Any:
+  """Forgets the halvings of the rate, which would leave a later stage none."""
+  is_plateau = lambda state: isinstance(state, optax.contrib.ReduceLROnPlateauState)
+  fresh = optax.contrib.reduce_on_plateau().init(jnp.zeros(()))
+  return jax.tree.map(lambda s: fresh if is_plateau(s) else s, optimizer_states, is_leaf=is_plateau)
 
 
 def cross_entropies(logits: jax.Array, labels: Labels) -> jax.Array:
@@ -131,9 +138,13 @@ def _adam(settings: Settings) -> optax.GradientTransformationExtraArgs:
       lambda path, _: settings.decay_last_layer or last_layer not in path, params
     )
 
+  def rate(count: Any) -> Any:
+    share = (1 + jnp.cos(jnp.pi * (count % settings.epochs) / settings.epochs)) / 2
+    return settings.learning_rate * share
+
   parts = [
     optax.add_decayed_weights(settings.weight_decay, is_decayed),
-    optax.adam(settings.learning_rate),
+    optax.adam(rate if settings.anneal else settings.learning_rate),
   ]
   if settings.plateau:
     parts.append(optax.contrib.reduce_on_plateau(factor=0.5, patience=settings.plateau))

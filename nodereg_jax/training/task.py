@@ -12,6 +12,8 @@ from flax import struct
 from nodereg_jax import metrics
 from nodereg_jax.errors import InputError
 from nodereg_jax.graph import num_nodes
+from nodereg_jax.graph.build import checked_edges
+from nodereg_jax.graph.prepared import cache_of
 
 
 class Labels(struct.PyTreeNode):
@@ -35,7 +37,11 @@ class Labels(struct.PyTreeNode):
     nodes = np.asarray(nodes)
     if nodes.ndim != 1 or nodes.dtype == bool or nodes.shape != np.shape(classes):
       raise InputError("Labels need a vector of node indices and one class for each of them.")
-    weights = np.ones(len(nodes)) if weights is None else weights
+    if np.any(np.mod(nodes, 1)) or np.any(np.mod(classes, 1)):
+      raise InputError("Nodes and classes must be whole numbers.")
+    weights = np.ones(len(nodes)) if weights is None else np.asarray(weights)
+    if weights.shape != nodes.shape or not np.all(weights >= 0):
+      raise InputError("Labels need one non-negative weight each.")
     return cls(
       np.asarray(nodes, np.int32),
       np.asarray(classes, np.int32),
@@ -103,19 +109,30 @@ class Task(struct.PyTreeNode):
   def evaluated_graph(self) -> jraph.GraphsTuple:
     return self.graph if self.eval_graph is None else self.eval_graph
 
-  def check(self) -> None:
+  def checked(self) -> Self:
     """Refuses, on the host, the indices that JAX would clamp without a word."""
+    size = num_nodes(self.graph)
+    for graph in (self.graph, self.evaluated_graph):
+      if cache_of(graph) is None:
+        checked_edges(num_nodes(graph), graph.senders, graph.receivers, graph.edges)
     sets = {"training": (self.train, self.graph), "validation": (self.val, self.evaluated_graph)}
     for name, (labels, graph) in sets.items():
-      if labels is None:
-        continue
-      if not np.any(labels.mask):
-        raise InputError(f"There are no {name} labels.")
-      limits = {
-        "node": (labels.nodes, num_nodes(graph)),
-        "class": (labels.classes, self.num_classes),
-      }
-      for kind, (values, size) in limits.items():
-        bad = np.extract((values < 0) | (values >= size), values)
-        if bad.size:
-          raise InputError(f"The {name} labels name {kind} {bad[0]}, outside 0 to {size - 1}.")
+      if labels is not None:
+        if not np.any(labels.mask):
+          raise InputError(f"There are no {name} labels.")
+        _check_range(f"The {name} labels name node", labels.nodes, num_nodes(graph))
+        _check_range(f"The {name} labels name class", labels.classes, self.num_classes)
+    given = {name: getattr(self, name) for name in ("node_mask", "pool", "environments")}
+    arrays = {name: np.asarray(value) for name, value in given.items() if value is not None}
+    for name, value in arrays.items():
+      if name == "pool":
+        _check_range("The pool names node", value, size)
+      elif value.shape != (size,):
+        raise InputError(f"{name} needs one entry for each of the {size} nodes.")
+    return self.replace(**arrays)
+
+
+def _check_range(subject: str, values: np.ndarray, size: int) -> None:
+  bad = np.extract((values < 0) | (values >= size), values)
+  if bad.size:
+    raise InputError(f"{subject} {bad[0]}, outside 0 to {size - 1}.")

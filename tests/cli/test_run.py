@@ -15,16 +15,7 @@ COMMAND = [sys.executable, "-m", "nodereg_jax"]
 QUICK = ["run", "--method=erm", "--runs=2", "--epochs=20", "--hidden=8"]
 
 
-@pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
-  monkeypatch.setenv("NODEREG_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
-
-
-def nodereg(*arguments):
-  return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
-
-
-def test_run_prints_a_table_and_writes_the_same_results_twice(tmp_path):
+def test_run_prints_a_table_and_writes_the_same_results_twice(nodereg, tmp_path):
   (tmp_path / "flags").write_text("--regularizer=nodereg\n--seed=3\n")
   for out in ("a", "b"):
     done = nodereg(*QUICK, f"--flagfile={tmp_path}/flags", f"--out={tmp_path / out}")
@@ -37,7 +28,7 @@ def test_run_prints_a_table_and_writes_the_same_results_twice(tmp_path):
   assert "generated graph" in done.stdout
 
 
-def test_divergence_is_reported_not_scored(tmp_path):
+def test_divergence_is_reported_not_scored(nodereg, tmp_path):
   done = nodereg(*QUICK, "--regularizer=nodereg", "--learning_rate=1e30", f"--out={tmp_path}")
   assert done.returncode == 1 and "Diverged" in done.stdout
   runs = json.loads((tmp_path / "results.json").read_text())["runs"]
@@ -47,14 +38,14 @@ def test_divergence_is_reported_not_scored(tmp_path):
 @pytest.mark.parametrize(
   "arguments, message",
   [
-    (["rnu"], "Choose from: run"),
+    (["rnu"], "Choose from: fit, predict, run"),
     (["run", "--backbone=gnc"], "gcn, gat, sage, mlp"),
     (["run", "--epocs=3"], "Did you mean: epochs"),
     (["run", "cora"], "Unexpected argument"),
     (["run", f"--out={os.devnull}/x"], "Cannot write"),
   ],
 )
-def test_mistakes_get_a_message_and_no_traceback(arguments, message):
+def test_mistakes_get_a_message_and_no_traceback(nodereg, arguments, message):
   done = nodereg(*arguments)
   assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
 

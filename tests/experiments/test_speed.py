@@ -41,8 +41,10 @@ def test_both_frameworks_take_the_same_steps(monkeypatch):
   work = load_workload("generated", "gcn", None)
   labels = Labels.of(work.train, work.labels[work.train])
   task = Task(graph_from_adjacency(work.features, work.adjacency), labels, None, work.num_classes)
-  (problem,) = to_problems([Run(task, NodeReg(gamma=workload.GAMMA), Settings(dropout=0, epochs=3))])
-  start = jax.jit(loop.init)(problem, {})
+  (problem,) = to_problems(
+    [Run(task, NodeReg(gamma=workload.GAMMA), Settings(dropout=0, epochs=3))]
+  )
+  start = jax.jit(loop.init)(problem)
   model = in_torch.HandWritten(work, in_torch.Operators(work, "cpu", precompute=True))
   for kernel, layer in zip(model.kernels, start.learner.params["model"].values(), strict=True):
     kernel.data = torch.tensor(np.array(layer["kernel"]))

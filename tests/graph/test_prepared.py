@@ -69,3 +69,14 @@ def test_additions_stay_on_the_fast_path(density):
 def test_bad_graphs_are_refused(change, message):
   with pytest.raises(InputError, match=message):
     G.build_graph(**{"features": np.ones((3, 1)), "senders": [0, 1], "receivers": [1, 2]} | change)
+
+
+def test_features_from_before_an_edit_bring_no_old_product():
+  graph = G.precompute(G.prepare(awkward_graph()), G.SYMMETRIC, features=True)
+
+  @jax.jit
+  def without_edges(graph):
+    edited = G.reweight_edges(graph, 0.0)
+    return G.aggregate_projected(edited, G.node_features(graph), jnp.eye(12), G.SYMMETRIC)
+
+  assert_close(without_edges(graph), graph.nodes)

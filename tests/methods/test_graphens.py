@@ -48,7 +48,7 @@ def test_it_remembers_ego_logits_and_input_gradients(task):
   # With equal counts there is nothing to add, so the gradients have a closed form.
   task = task.replace(train=jax.tree.map(lambda x: x[:6], task.train))
   (problem,) = to_problems([Run(task, GraphENS(), Settings(layers=1))])
-  state = jax.jit(loop.init)(problem, problem.method.init_state(task))
+  state = jax.jit(loop.init)(problem)
   kernel, nodes = np.asarray(state.learner.params["model"]["layer_0"]["kernel"]), task.train.nodes
   matrix = dense_matrix(task.graph)
   logits = matrix @ np.asarray(task.graph.nodes) @ kernel

@@ -10,10 +10,11 @@ from nodereg_jax import losses
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import describe, make_method
 from nodereg_jax.methods.imbalance.dr_gcn import DRGCN, gaussian_divergence
+from nodereg_jax.models import Output
 from nodereg_jax.training import Method, Run, Settings, combine, default_settings, loop, train
 from nodereg_jax.training.problem import to_problems
 from nodereg_jax.training.step import learn
-from tests.graphs import assert_close
+from tests.graphs import assert_close, dense_matrix
 
 QUICK = Settings(hidden=8, heads=2, epochs=60, learning_rate=0.03)
 
@@ -23,13 +24,13 @@ def first_step(task, method):
   (problem,) = to_problems([Run(task, method, dataclasses.replace(QUICK, dropout=0))])
 
   @jax.jit
-  def run(problem, method_state):
-    before = loop.init(problem, method_state).learner
+  def run(problem):
+    before = loop.init(problem).learner
     logits = problem.model.apply(before.variables, problem.task.graph).logits
     after, loss = learn(problem, before, 0, jax.random.key(0), None, 0.0)
     return logits, loss, before.params, after.params
 
-  return jax.device_get(run(problem, method.init_state(task)))
+  return jax.device_get(run(problem))
 
 
 def cross_entropy(z, y, **weights):
@@ -120,3 +121,25 @@ def test_the_first_method_decides_a_setting_and_options_are_converted():
 def test_nonsense_is_refused_by_name(arguments, message):
   with pytest.raises(InputError, match=message):
     make_method(*arguments)
+
+
+def test_double_balancing_on_smoothed_predictions_matches_numpy(task):
+  method = make_method("double_balancing+smoothing")
+  (problem,) = to_problems(
+    [Run(task.replace(val=None), method, dataclasses.replace(QUICK, dropout=0, epochs=5))]
+  )
+  state = jax.jit(loop.advance)(problem, jax.jit(loop.init)(problem), 5)
+  z = np.asarray(jax.jit(problem.model.apply)(state.learner.variables, task.graph).logits)
+  q, walk = scipy.special.softmax(z, axis=1), dense_matrix(task.graph, "mean")
+  q = 0.7 * q + 0.3 * walk @ walk @ q
+  assert_close(np.exp(state.best.logits), q)
+
+  free = np.setdiff1d(np.arange(150), task.train.nodes)
+  chosen = free[q[free].max(axis=1) >= q[free].max(axis=1).mean()]
+  pseudo = q[chosen].argmax(axis=1)
+  shifted = z[chosen] + np.log(np.maximum(np.bincount(pseudo, minlength=3), 1))
+  expected = cross_entropy(z[task.train.nodes], task.train.classes)
+  expected += cross_entropy(shifted, pseudo, labels=range(3))
+  evaluate = lambda: Output(state.best.logits, None)
+  _, loss = jax.jit(lambda p: learn(p, state.learner, 0, state.key, evaluate, 0.0))(problem)
+  assert_close(loss, expected)

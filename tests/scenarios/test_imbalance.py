@@ -90,4 +90,4 @@ def test_a_flag_beats_the_method_which_beats_the_protocol():
 )
 def test_bad_configurations_name_their_cause(config, message):
   with pytest.raises(InputError, match=message):
-    run_experiment(Experiment(**config))
+    run_experiment(Experiment(**{"method": "erm"} | config))

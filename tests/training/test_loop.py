@@ -25,7 +25,7 @@ def quick(task, seed=0, weight=0.1, **settings):
 
 def started(run):
   (problem,) = to_problems([run])
-  return problem, init(problem, problem.method.init_state(problem.task))
+  return problem, init(problem)
 
 
 def test_steps_match_adam_with_l2_in_float64(task):
@@ -116,6 +116,8 @@ def test_a_plateau_halves_the_rate(task):
   problem, state = started(quick(task, plateau=2, learning_rate=0.5))
   scale = advance(problem, state, 30).learner.optimizer_states[0][-1].scale
   assert np.log2(scale) in range(-15, 0)
+  next_stage = jax.jit(loop.restart)(problem, advance(problem, state, 30))
+  assert next_stage.learner.optimizer_states[0][-1].scale == 1
 
 
 def test_progress_ends_at_the_total_and_can_interrupt(task):
@@ -156,16 +158,15 @@ def test_bad_labels_are_refused(task, nodes, classes, message):
 def test_the_loop_lowers_for_cuda_and_tpu(task, method, backbone, monkeypatch):
   run = Run(task, make_method(method, "nodereg"), dataclasses.replace(QUICK, backbone=backbone))
   (problem,) = to_problems([run])
-  method_state = problem.method.init_state(problem.task)
   monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
-  def stacked_runs(problem, method_state, seeds):
+  def stacked_runs(problem, seeds):
     def one(seed):
       own = problem.replace(seed=seed)
-      return loop.advance(own, loop.init(own, method_state), 10).best.logits
+      return loop.advance(own, loop.init(own), 10).best.logits
 
     return jax.vmap(one)(seeds)
 
   export = jax.export.export(jax.jit(stacked_runs), platforms=["cuda", "tpu"])
-  exported = export(problem, method_state, np.uint32([0, 1]))
+  exported = export(problem, np.uint32([0, 1]))
   assert exported.platforms == ("cuda", "tpu") and "stablehlo.while" in exported.mlir_module()

@@ -1,0 +1,1 @@
+"""The graphs and the rival methods of `experiments.fit_quality`."""

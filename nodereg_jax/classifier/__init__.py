@@ -1,0 +1,8 @@
+"""Classifying the nodes of your own graph: `fit`, `Classifier.predict`, `save` and `load`."""
+
+from nodereg_jax.classifier.fitting import Fit, fit
+from nodereg_jax.classifier.model import Classifier, Predictions
+from nodereg_jax.classifier.saving import load, save
+from nodereg_jax.config import Fitting
+
+__all__ = ["Classifier", "Fit", "Fitting", "Predictions", "fit", "load", "save"]

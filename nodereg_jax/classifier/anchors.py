@@ -1,0 +1,71 @@
+"""What a model remembers of its training graph, and recognising that graph again.
+
+Labels and positions belong to particular nodes. Another graph may well use the same ids, so they
+apply only where the edges among those ids are the same too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import scipy.sparse.csgraph
+
+from nodereg_jax.classifier.inputs import Inputs
+
+_SAMPLED_EDGES = 2000
+
+
+class Anchors(NamedTuple):
+  """The training nodes.
+
+  Attributes:
+    ids: As text.
+    classes: Their labels, or -1.
+    positions: `[nodes, width]`; the width may be 0.
+    edges: `[2, sample]` of positions in `ids`.
+  """
+
+  ids: list[str]
+  classes: np.ndarray
+  positions: np.ndarray
+  edges: np.ndarray
+
+
+class Recalled(NamedTuple):
+  """For each node of a graph: its remembered label and position, and whether it has been seen."""
+
+  classes: np.ndarray
+  positions: np.ndarray
+  is_known: np.ndarray
+
+
+def remember(inputs: Inputs, positions: np.ndarray | None) -> Anchors:
+  edges = np.array(inputs.adjacency.nonzero(), np.int32)
+  edges = edges[:, edges[0] != edges[1]]
+  sample = edges[:, np.random.default_rng(0).permutation(edges.shape[1])[:_SAMPLED_EDGES]]
+  positions = np.zeros((len(inputs.ids), 0)) if positions is None else positions
+  ids = list(map(str, inputs.ids))
+  return Anchors(ids, inputs.classes.astype(np.int32), positions.astype(np.float32), sample)
+
+
+def recall(anchors: Anchors, inputs: Inputs) -> Recalled:
+  found = pd.Index(list(map(str, inputs.ids)), dtype=object).get_indexer(anchors.ids)
+  ends = found[anchors.edges]
+  ends = ends[:, (ends >= 0).all(axis=0)]
+  size, density = len(inputs.ids), inputs.adjacency.nnz / len(inputs.ids) ** 2
+  # Most of the remembered edges must be there, beyond those that any graph this dense would have.
+  if not ends.size or np.mean(inputs.adjacency[ends[0], ends[1]] != 0) < (1 + density) / 2:
+    found[:] = -1
+  old = np.flatnonzero(found >= 0)
+  classes, is_known = np.full(size, -1), np.zeros(size, bool)
+  positions = np.zeros((size, anchors.positions.shape[1]), np.float32)
+  classes[found[old]], positions[found[old]] = anchors.classes[old], anchors.positions[old]
+  is_known[found[old]] = True
+  return Recalled(classes, positions, is_known)
+
+
+def is_anchored(undirected: sp.csr_array, is_known: np.ndarray) -> np.ndarray:
+  """The nodes with a path to a known one."""
+  _, components = scipy.sparse.csgraph.connected_components(undirected, directed=False)
+  return np.isin(components, components[is_known])

@@ -1,0 +1,177 @@
+"""`fit`: cross-validate the portfolio, blend it, and train what counts on all the labels."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.special
+
+from nodereg_jax.classifier import decision, scores
+from nodereg_jax.classifier.anchors import remember
+from nodereg_jax.classifier.inputs import read_inputs
+from nodereg_jax.classifier.model import Classifier, Predictions, consult
+from nodereg_jax.classifier.summary import describe_inputs, describe_nodes, warnings_about
+from nodereg_jax.classifier.validation import HeldOut, cross_validate
+from nodereg_jax.config import Fitting, Reading
+from nodereg_jax.errors import InputError
+from nodereg_jax.methods import auto
+from nodereg_jax.methods.auto import Blend, Expert
+from nodereg_jax.training import Progress
+
+
+@dataclasses.dataclass(frozen=True)
+class Fit:
+  """The result of `fit`.
+
+  Attributes:
+    model: Classifies further graphs, and can be saved.
+    predictions: For the training graph.
+    summary: Plain values: how the input was read, held-out scores, what was selected.
+  """
+
+  model: Classifier
+  predictions: Predictions
+  summary: dict[str, Any]
+
+
+def fit(
+  nodes: Any,
+  edges: Any = None,
+  labels: Any = None,
+  *,
+  config: Fitting | None = None,
+  progress: Progress | None = None,
+  **reading: Any,
+) -> Fit:
+  """Learns to classify a graph's nodes from the labels that some of them have.
+
+  Args:
+    nodes: A table (a path or DataFrame) with an id, a label and any feature columns. Or features
+      as an array, a SciPy matrix or None. Or a whole graph: a `jraph.GraphsTuple` or a PyG `Data`.
+    edges: With a node table, a table of ids. With features, a SciPy adjacency matrix or node
+      positions shaped `[edges, 2]` or `[2, edges]`.
+    labels: Unless there is a node table: one per node, with None, NaN, "" or -1 for unlabelled.
+      A PyG `Data` supplies its `y`, under its `train_mask` if it has one.
+    config: The seed, and anything that should not be searched.
+    progress: Called with the work done and in all.
+    **reading: Fields of `config.Reading`, such as `label="topic"` or `directed=True`.
+
+  Raises:
+    InputError: Naming the file, row and value at fault.
+  """
+  start, config, how = time.perf_counter(), config or Fitting(), Reading(**reading)
+  choices = auto.Choices.of(config)
+  inputs = read_inputs(nodes, edges, labels, how, training=True)
+  classes, num_classes = inputs.classes, len(inputs.names)
+  counts = np.bincount(classes[classes >= 0])
+  if not inputs.adjacency.nnz and not inputs.numbers.shape[1] + inputs.bags.shape[1]:
+    raise InputError("There are neither features nor edges to learn from.")
+  basis = auto.Basis()
+  views = auto.make_views(inputs.numbers, inputs.bags, inputs.adjacency, basis)
+  if config.method == "auto":
+    tried = auto.portfolio(views, int(counts.sum()), choices)
+  else:
+    tried = [auto.single_expert(views, config.method, choices)]
+
+  held = cross_validate(views, tried, classes, config.seed, _part(progress, 0, 85))
+  allowed = [held.usable, held.usable & [expert.is_portable for expert in tried]]
+  if not held.usable.any():
+    raise InputError("Training diverged. Try a lower --learning_rate.")
+  blends = [_blend(held, tried, mask) for mask in allowed if mask.any()]
+  # The embedding must exist on any graph, so it comes from the portable blend if there is one.
+  kept = np.flatnonzero(sum(blend.weights for blend in blends))
+  experts, embedder = [tried[i] for i in kept], int(np.argmax(blends[-1].weights[kept]))
+  if "own" not in views.blocks:
+    embedder = int(np.argmax(blends[0].weights[kept] * [e.kind != "spread" for e in experts]))
+  jobs = [auto.Job(expert, classes, config.seed) for expert in experts]
+  trained = auto.train_experts(views, num_classes, jobs, _part(progress, 85, 100))
+  variables = [own for own in trained if own is not None]
+  if len(variables) < len(trained):
+    raise InputError("Training diverged. Try a lower --learning_rate.")
+  evidence, logits, embeddings = consult(experts, variables, views, classes, num_classes, embedder)
+
+  narrowed = lambda blend: Blend(blend.weights[kept], blend.offsets)
+  unlabelled = narrowed(blends[0])(evidence[:, classes < 0])
+  shares, is_random = decision.class_shares(
+    blends[0](held.evidence), held.repeats, unlabelled, counts
+  )
+  final = [
+    narrowed(decision.calibrate(b, held.evidence, held.classes, shares, held.repeats))
+    for b in blends
+  ]
+  model = Classifier(
+    classes=inputs.names,
+    reading=how,
+    schema=inputs.schema,
+    num_features=inputs.numbers.shape[1],
+    basis=basis.fitted,
+    experts=experts,
+    variables=variables,
+    blend=final[0],
+    portable_blend=final[1] if final[1:] else None,
+    embedding_expert=embedder,
+    anchors=remember(inputs, views.positions),
+  )
+  predictions = model.decide(inputs, evidence, embeddings, np.ones(len(classes), bool))
+  summary = describe_inputs(inputs, how) | {
+    "warnings": warnings_about(inputs),
+    "held_out": _assess(held, tried, shares),
+    "folds": held.folds,
+    "repeats": held.repeats,
+    "experts": _describe_experts(held, tried, blends[0]),
+    "embedding_expert": experts[embedder].name,
+    "class_shares": shares.tolist(),
+    "labels_look_random": is_random,
+    **describe_nodes(inputs, views, model.blend(evidence), logits, embeddings),
+    "seconds": time.perf_counter() - start,
+  }
+  return Fit(model, predictions, summary)
+
+
+def _blend(
+  held: HeldOut, experts: Sequence[Expert], allowed: np.ndarray, rows: Any = slice(None)
+) -> Blend:
+  priors = np.array([expert.prior for expert in experts])
+  return auto.fit_blend(held.evidence[:, rows], held.classes[rows], priors, allowed, held.repeats)
+
+
+def _assess(held: HeldOut, experts: Sequence[Expert], shares: np.ndarray) -> dict[str, Any] | None:
+  """Scores each group of labels with a blend and a calibration fitted to the other groups."""
+  if not len(held.classes):
+    return None
+  probabilities = np.zeros(held.evidence.shape[1:])
+  for group in np.unique(held.groups):
+    rest = held.groups != group
+    blend = _blend(held, experts, held.usable, rest)
+    blend = decision.calibrate(
+      blend, held.evidence[:, rest], held.classes[rest], shares, held.repeats
+    )
+    probabilities[~rest] = scipy.special.softmax(blend(held.evidence[:, ~rest]), axis=1)
+  return scores.assess(probabilities, held.classes, held.repeats)
+
+
+def _describe_experts(
+  held: HeldOut, experts: Sequence[Expert], blend: Blend
+) -> list[dict[str, Any]]:
+  described = []
+  for expert, evidence, usable, weight in zip(
+    experts, held.evidence, held.usable, blend.weights, strict=True
+  ):
+    matrix = scores.confusion(held.classes, evidence.argmax(axis=1), evidence.shape[1])
+    score = scores.summarize(matrix)["balanced_accuracy"] if usable and len(evidence) else None
+    share = float(weight / blend.weights.sum())
+    described.append(
+      {
+        "name": expert.name,
+        "description": expert.description,
+        "share": share,
+        "balanced_accuracy": score,
+      }
+    )
+  return described
+
+
+def _part(progress: Progress | None, start: int, end: int) -> Progress | None:
+  return progress and (lambda done, total: progress(start + (end - start) * done // total, 100))

@@ -1,0 +1,217 @@
+"""Tables, arrays and other libraries' graphs, in one form that does not depend on row order."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from nodereg_jax.config import Reading
+from nodereg_jax.data import limits
+from nodereg_jax.data.tables import nodes as node_tables
+from nodereg_jax.data.tables.columns import encode
+from nodereg_jax.data.tables.edges import read_edges
+from nodereg_jax.data.tables.leaks import check_for_leaks
+from nodereg_jax.data.tables.nodes import Schema
+from nodereg_jax.data.tables.table import as_text
+from nodereg_jax.errors import InputError
+from nodereg_jax.graph.build import checked_edges
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+  """A user's graph, with its nodes sorted by id.
+
+  Attributes:
+    ids: Text from a table, or positions.
+    order: The sorted position of each of the user's rows.
+    numbers: Features, NaN where missing.
+    bags: Word and category indicators.
+    adjacency: `[u, v]` is the weight of the edge from u to v.
+    names: The classes, as the user gave them.
+    classes: Each node's index in `names`, or -1.
+    schema: How the node table was read; None for arrays.
+    edge_reading: How the edge table was read, in words.
+    restating: Feature columns that give the label away.
+  """
+
+  ids: np.ndarray
+  order: np.ndarray
+  numbers: np.ndarray | sp.csr_array
+  bags: sp.csr_array
+  adjacency: sp.csr_array
+  names: list[Any]
+  classes: np.ndarray
+  schema: Schema | None = None
+  edge_reading: str = ""
+  restating: tuple[str, ...] = ()
+
+
+def is_table(value: Any) -> bool:
+  return isinstance(value, str | os.PathLike | pd.DataFrame)
+
+
+def read_inputs(
+  nodes: Any,
+  edges: Any,
+  labels: Any,
+  reading: Reading,
+  *,
+  training: bool,
+  schema: Schema | None = None,
+) -> Inputs:
+  """See `fit` for the forms that the arguments take."""
+  if is_table(nodes):
+    if labels is not None:
+      raise InputError("With a node table, put the labels in a column and name it with label=.")
+    inputs = _from_tables(nodes, edges, reading, training, schema)
+  else:
+    inputs = _from_arrays(nodes, edges, labels, reading, training)
+  values = inputs.bags.nnz + inputs.numbers.size
+  limits.check_graph(len(inputs.ids), inputs.adjacency.nnz, values, len(inputs.names))
+  return inputs
+
+
+def _from_tables(
+  nodes: Any, edges: Any, reading: Reading, training: bool, schema: Schema | None
+) -> Inputs:
+  table = node_tables.read_nodes(nodes, reading, schema)
+  ids = node_tables.node_ids(table, node_tables.id_column(table, reading, schema))
+  names, classes = [], np.full(len(ids), -1)
+  if training:
+    names, classes = node_tables.node_labels(
+      table, node_tables.label_column(table, reading), reading.unlabelled
+    )
+  by_id = np.argsort(ids, kind="stable")
+  table, ids, classes = (
+    dataclasses.replace(table, frame=table.frame.iloc[by_id]),
+    ids[by_id],
+    classes[by_id],
+  )
+  if not is_table(edges):
+    raise InputError("A node table needs an edge table: a file or a DataFrame of ids.")
+  *ends, description = read_edges(edges, reading, pd.Index(ids, dtype=object))
+  restating: tuple[str, ...] = ()
+  if schema is None:
+    schema = node_tables.infer_schema(table, reading)
+    schema, restating = check_for_leaks(table, schema, classes)
+  numbers, bags = encode(table, schema.columns, reading.dates)
+  adjacency = _adjacency(len(ids), *ends, directed=reading.directed)  # type: ignore[misc]
+  return Inputs(
+    ids, np.argsort(by_id), numbers, bags, adjacency, names, classes, schema, description, restating
+  )
+
+
+def _from_arrays(nodes: Any, edges: Any, labels: Any, reading: Reading, training: bool) -> Inputs:
+  size = None
+  if hasattr(nodes, "senders"):  # A GraphsTuple.
+    size, weights = int(np.sum(nodes.n_node)), nodes.edges
+    nodes, ends = nodes.nodes, (nodes.senders, nodes.receivers)
+  elif hasattr(nodes, "edge_index"):  # A PyG Data.
+    if labels is None and training:
+      labels = _pyg_labels(nodes)
+    size, weights = nodes.num_nodes, getattr(nodes, "edge_weight", None)
+    nodes, ends = nodes.x, _host(nodes.edge_index)
+  elif sp.issparse(edges):
+    matrix = sp.coo_array(edges)
+    if matrix.shape[0] != matrix.shape[1]:
+      raise InputError(f"An adjacency matrix must be square, not {matrix.shape}.")
+    size, weights, ends = matrix.shape[0], matrix.data, matrix.coords
+  else:
+    ends, weights = _pairs(edges), None
+
+  if training and labels is None:
+    raise InputError("Pass labels=, one per node, with None, NaN or -1 where there is none.")
+  labels = None if labels is None else _host(labels)
+  if nodes is None:
+    size = size or (len(labels) if labels is not None else int(np.max(ends, initial=0)) + 1)
+    nodes = np.zeros((size, 0))
+  numbers = _features(nodes)
+  if size not in (None, numbers.shape[0]):
+    raise InputError(
+      f"The graph has {size} nodes, but there are {numbers.shape[0]} rows of features."
+    )
+  size = numbers.shape[0]
+  names, classes = ([], np.full(size, -1)) if labels is None else _classes(labels, size)
+  checked = checked_edges(size, ends[0], ends[1], None if weights is None else _host(weights))
+  adjacency = _adjacency(size, *checked, directed=reading.directed)
+  bags = sp.csr_array((size, 0), dtype=np.float32)
+  return Inputs(np.arange(size), np.arange(size), numbers, bags, adjacency, names, classes)
+
+
+def _adjacency(
+  size: int,
+  senders: np.ndarray,
+  receivers: np.ndarray,
+  weights: np.ndarray | None,
+  *,
+  directed: bool,
+) -> sp.csr_array:
+  """Repeats of an edge add their weights, if they have any. Listing it both ways is no repeat."""
+  data = np.ones(len(senders), bool) if weights is None else np.ravel(weights).astype(np.float64)
+  adjacency = sp.csr_array((data, (senders, receivers)), (size, size)).astype(np.float32)
+  return adjacency if directed else sp.csr_array(adjacency.maximum(adjacency.T))
+
+
+def _host(value: Any) -> np.ndarray:
+  """Also takes a torch tensor, without importing torch."""
+  if isinstance(value, list | tuple) and any(isinstance(item, str) for item in value):
+    return np.array(value, object)  # NumPy would turn a NaN among strings into "nan".
+  return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+
+
+def _pyg_labels(data: Any) -> np.ndarray | None:
+  """Only those of `train_mask`, if there is one: the others are somebody's test set."""
+  if data.y is None:
+    return None
+  labels, mask = _host(data.y).reshape(-1), getattr(data, "train_mask", None)
+  if mask is None:
+    return labels
+  if mask.ndim != 1:
+    raise InputError("train_mask holds several splits; pass the training labels as labels=.")
+  return np.where(_host(mask), labels, -1)
+
+
+def _pairs(edges: Any) -> np.ndarray:
+  pairs = np.zeros((0, 2), int) if edges is None or not np.size(edges) else _host(edges)
+  if edges is None or pairs.ndim != 2 or 2 not in pairs.shape:
+    raise InputError(
+      "Edges must be a SciPy matrix, or node positions shaped [edges, 2] or [2, edges]."
+    )
+  # Two rows of two: a list reads as pairs, an array as PyG's senders and receivers.
+  return (
+    pairs if len(pairs) == 2 and (pairs.shape[1] != 2 or not isinstance(edges, list)) else pairs.T
+  )
+
+
+def _features(nodes: Any) -> np.ndarray | sp.csr_array:
+  try:
+    numbers = (
+      sp.csr_array(nodes, dtype=np.float32)
+      if sp.issparse(nodes)
+      else _host(nodes).astype(np.float32)
+    )
+  except (TypeError, ValueError) as error:
+    raise InputError(f"Features must be numbers, or else a DataFrame: {error}.") from error
+  if numbers.ndim != 2 or not numbers.shape[0]:
+    raise InputError(f"Features must have shape [nodes, width], not {list(numbers.shape)}.")
+  rows, columns = (abs(numbers) == np.inf).nonzero()
+  if len(rows):
+    raise InputError(f"Feature {columns[0]} of node {rows[0]} is infinite.")
+  return numbers
+
+
+def _classes(labels: np.ndarray, size: int) -> tuple[list[Any], np.ndarray]:
+  if labels.shape not in ((size,), (size, 1)):
+    raise InputError(f"There are {size} nodes, but the labels have shape {list(labels.shape)}.")
+  cells = pd.Series(labels.ravel().tolist(), dtype=object)
+  classes, found = pd.factorize(cells.where(~cells.isin([-1, ""])), sort=True)
+  names = [int(name) if isinstance(name, float) and name.is_integer() else name for name in found]
+  texts = list(map(as_text, names))
+  counts = dict(zip(texts, np.bincount(classes[classes >= 0]).tolist(), strict=True))
+  node_tables.check_classes(
+    "The labels", counts, lambda text: (classes == texts.index(text)).argmax()
+  )
+  return names, classes

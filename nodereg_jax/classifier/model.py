@@ -1,0 +1,162 @@
+"""A trained classifier, and its predictions."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.special
+
+from nodereg_jax.classifier.anchors import Anchors, is_anchored, recall
+from nodereg_jax.classifier.inputs import Inputs, is_table, read_inputs
+from nodereg_jax.config import Reading
+from nodereg_jax.data.tables.nodes import Schema
+from nodereg_jax.errors import InputError
+from nodereg_jax.methods.auto import (
+  Basis,
+  Blend,
+  Expert,
+  Views,
+  apply_expert,
+  make_views,
+  to_evidence,
+)
+from nodereg_jax.training import Named
+
+
+@dataclasses.dataclass(frozen=True)
+class Predictions:
+  """One row per node, in the order in which they were given.
+
+  Attributes:
+    ids: Text from a table, or positions.
+    classes: The names of the columns of `probabilities`.
+    probabilities: `[nodes, classes]`.
+    embeddings: `[nodes, width]`: the hidden layer of the network that counts most.
+    notes: What the user should know about them.
+  """
+
+  ids: np.ndarray
+  classes: list[Any]
+  probabilities: np.ndarray
+  embeddings: np.ndarray
+  notes: tuple[str, ...] = ()
+
+  @property
+  def labels(self) -> np.ndarray:
+    return np.array(self.classes)[self.probabilities.argmax(axis=1)]
+
+  @property
+  def confidence(self) -> np.ndarray:
+    return self.probabilities.max(axis=1)
+
+  def to_frame(self) -> pd.DataFrame:
+    """Columns `id`, `prediction`, `confidence`, and `p_<class>` for each class."""
+    first = {"id": self.ids, "prediction": self.labels, "confidence": self.confidence}
+    rest = {f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T, strict=True)}
+    return pd.DataFrame(first | rest)
+
+
+@dataclasses.dataclass(frozen=True)
+class Classifier:
+  """Everything that `predict` needs.
+
+  Attributes:
+    classes: Their names.
+    reading: How the training data was read.
+    schema: Its node table's columns; None if it came as arrays.
+    num_features: The width of those arrays.
+    basis: The fitted feature transforms.
+    experts: Those with a weight in either blend.
+    variables: Each expert's.
+    blend: For the training graph and what grows from it.
+    portable_blend: For other nodes; None if the model has nothing to go by there.
+    embedding_expert: The index of the expert whose hidden layer is the embedding.
+    anchors: The training graph's labels and positions.
+  """
+
+  classes: list[Any]
+  reading: Reading
+  schema: Schema | None
+  num_features: int
+  basis: dict[str, np.ndarray]
+  experts: list[Expert]
+  variables: list[Named]
+  blend: Blend
+  portable_blend: Blend | None
+  embedding_expert: int
+  anchors: Anchors
+
+  def predict(self, nodes: Any, edges: Any = None, **reading: Any) -> Predictions:
+    """Classifies the training graph, that graph with new nodes, or a different graph.
+
+    Args:
+      nodes: As for `fit`: a table if the model was trained on one, else arrays or a graph.
+      edges: As for `fit`.
+      **reading: `id`, `source`, `target`, `weight` or `dates`, where they differ from training.
+    """
+    if is_table(nodes) != (self.schema is not None):
+      trained_on = "arrays" if self.schema is None else "a node table"
+      raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
+    # The id column is found through the schema, which also knows the usual names.
+    how = dataclasses.replace(self.reading, **{"id": None, **reading})
+    inputs = read_inputs(nodes, edges, None, how, training=False, schema=self.schema)
+    if inputs.numbers.shape[1] != self.num_features:
+      raise InputError(
+        f"The model needs {self.num_features} features, not {inputs.numbers.shape[1]}."
+      )
+    recalled = recall(self.anchors, inputs)
+    views = make_views(
+      inputs.numbers, inputs.bags, inputs.adjacency, Basis(self.basis), recalled[1:]
+    )
+    anchored = is_anchored(views.undirected, recalled.is_known) | recalled.is_known
+    if self.portable_blend is None and not anchored.any():
+      raise InputError(
+        "This model knows nodes by their place in the training graph; this is another graph."
+      )
+    evidence, _, embeddings = consult(
+      self.experts,
+      self.variables,
+      views,
+      recalled.classes,
+      len(self.classes),
+      self.embedding_expert,
+    )
+    return self.decide(inputs, evidence, embeddings, anchored)
+
+  def decide(
+    self, inputs: Inputs, evidence: np.ndarray, embeddings: np.ndarray, anchored: np.ndarray
+  ) -> Predictions:
+    """Blends the experts' evidence, and restores the user's order."""
+    logits, notes = self.blend(evidence), []
+    if self.portable_blend is not None and not anchored.all():
+      logits[~anchored] = self.portable_blend(evidence[:, ~anchored])
+      if any(
+        w and not e.is_portable for e, w in zip(self.experts, self.blend.weights, strict=True)
+      ):
+        notes.append(
+          f"{np.sum(~anchored):,} of {len(anchored):,} nodes have no path to the training graph, "
+          "so they are classified by their features and local structure alone."
+        )
+    order, probabilities = inputs.order, scipy.special.softmax(logits, axis=1)
+    return Predictions(
+      inputs.ids[order], self.classes, probabilities[order], embeddings[order], tuple(notes)
+    )
+
+
+def consult(
+  experts: list[Expert],
+  variables: list[Named],
+  views: Views,
+  known: np.ndarray,
+  num_classes: int,
+  embedder: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+  """Every expert's evidence on every node, and one expert's logits and hidden layer."""
+  evidence = np.empty((len(experts), len(known), num_classes), np.float32)
+  for index, (expert, own) in enumerate(zip(experts, variables, strict=True)):
+    outputs = apply_expert(views, expert, own, known, num_classes)
+    evidence[index] = to_evidence(outputs[0])
+    if index == embedder:
+      kept = outputs
+  return evidence, *kept

@@ -1,0 +1,57 @@
+"""Scores of held-out predictions, with their uncertainty."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from nodereg_jax import metrics
+
+_RESAMPLES = 500
+
+
+def confusion(
+  classes: np.ndarray, predicted: np.ndarray, num_classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+  cells = np.bincount(classes * num_classes + predicted, weights, minlength=num_classes**2)
+  return cells.reshape(num_classes, num_classes).astype(np.float32)
+
+
+def summarize(matrix: np.ndarray) -> dict[str, Any]:
+  return {name: value.tolist() for name, value in jax.device_get(_scores(matrix)).items()}
+
+
+def assess(probabilities: np.ndarray, classes: np.ndarray, repeats: int) -> dict[str, Any]:
+  """Scores with 95% intervals, beside those of always guessing the most common label."""
+  num_classes, predicted = probabilities.shape[1], probabilities.argmax(axis=1)
+  matrix = confusion(classes, predicted, num_classes) / repeats
+  majority = np.full(len(classes), np.bincount(classes).argmax())
+  # Dirichlet draws, with half a label right and half a label wrong added to each class: unlike a
+  # bootstrap, they do not turn two hits out of two into certainty.
+  present = matrix.sum(axis=1) > 0
+  doubt = np.where(np.eye(num_classes), 0.5, 0.5 / (num_classes - 1)) * np.outer(present, present)
+  rng, scores = np.random.default_rng(0), summarize(matrix)
+  draws = [summarize(rng.gamma(matrix + doubt).astype(np.float32)) for _ in range(_RESAMPLES)]
+  intervals = {}
+  for name, value in scores.items():
+    low, high = np.quantile([draw[name] for draw in draws], [0.025, 0.975], axis=0)
+    intervals[name] = [np.minimum(low, value).tolist(), np.maximum(high, value).tolist()]
+  return {
+    "scores": scores,
+    "intervals": intervals,
+    "majority": summarize(confusion(classes, majority, num_classes)),
+    "confusion": matrix.tolist(),
+    "mean_confidence": float(probabilities.max(axis=1).mean()),
+  }
+
+
+@jax.jit
+def _scores(matrix: jax.Array) -> dict[str, jax.Array]:
+  return {
+    "accuracy": metrics.accuracy(matrix),
+    "balanced_accuracy": metrics.balanced_accuracy(matrix),
+    "macro_f1": metrics.macro_f1(matrix),
+    "precision": metrics.precision_per_class(matrix),
+    "recall": metrics.recall_per_class(matrix),
+    "f1": metrics.f1_per_class(matrix),
+  }

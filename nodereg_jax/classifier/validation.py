@@ -1,0 +1,74 @@
+"""Repeated stratified cross-validation of the experts, over the labels given."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from nodereg_jax.methods.auto import Expert, Job, Views, apply_expert, to_evidence, train_experts
+from nodereg_jax.training import Progress
+
+
+@dataclasses.dataclass(frozen=True)
+class HeldOut:
+  """The experts' opinions of labelled nodes, each from a run that did not see its label.
+
+  Attributes:
+    evidence: `[experts, rows, classes]`. A node has one row per repeat.
+    nodes: `[rows]`.
+    classes: `[rows]`.
+    groups: `[rows]`: the node's fold in the first repeat.
+    usable: `[experts]`: False for those that diverged.
+    folds: Per repeat.
+    repeats: Of the whole cross-validation.
+  """
+
+  evidence: np.ndarray
+  nodes: np.ndarray
+  classes: np.ndarray
+  groups: np.ndarray
+  usable: np.ndarray
+  folds: int
+  repeats: int
+
+
+def assign_folds(classes: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+  """Each node's fold; -1 if it is unlabelled, or its class's only label, which always trains."""
+  is_labelled = classes >= 0
+  can_leave = is_labelled & (np.bincount(classes[is_labelled])[classes] > 1)
+  nodes = rng.permutation(np.flatnonzero(can_leave))
+  assigned = np.full(len(classes), -1)
+  assigned[nodes[np.argsort(classes[nodes], kind="stable")]] = np.arange(len(nodes)) % folds
+  return assigned
+
+
+def cross_validate(
+  views: Views, experts: Sequence[Expert], classes: np.ndarray, seed: int, progress: Progress | None
+) -> HeldOut:
+  num_classes, num_labels = classes.max() + 1, np.sum(classes >= 0)
+  # Few labels need the repeats most, and many labels make each fold dear.
+  folds = 5 if num_labels <= 5000 else 3
+  repeats = 2 if num_labels <= 500 else 1
+  rng = np.random.default_rng(seed)
+  assignments = [assign_folds(classes, folds, rng) for _ in range(repeats)]
+  masks = [
+    assigned == fold for assigned in assignments for fold in range(folds) if fold in assigned
+  ]
+  hidden = [np.where(mask, -1, classes) for mask in masks]
+  jobs = [Job(expert, known, seed + i) for expert in experts for i, known in enumerate(hidden)]
+  trained = iter(train_experts(views, num_classes, jobs, progress))
+
+  nodes = np.concatenate([np.zeros(0, int), *map(np.flatnonzero, masks)])
+  evidence = np.zeros((len(experts), len(nodes), num_classes), np.float32)
+  usable = np.ones(len(experts), bool)
+  for index, expert in enumerate(experts):
+    start = 0
+    for mask, known in zip(masks, hidden, strict=True):
+      variables = next(trained)
+      if variables is None:
+        usable[index] = False
+      else:
+        logits, _ = apply_expert(views, expert, variables, known, num_classes, mask)
+        evidence[index, start : start + len(logits)] = to_evidence(logits)
+      start += mask.sum()
+  return HeldOut(evidence, nodes, classes[nodes], assignments[0][nodes], usable, folds, repeats)

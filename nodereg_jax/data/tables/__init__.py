@@ -1,0 +1,1 @@
+"""Users' node and edge tables: from files or DataFrames to a checked graph."""

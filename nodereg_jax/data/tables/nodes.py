@@ -1,0 +1,150 @@
+"""The node table: ids, labels and features."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nodereg_jax.config import Reading
+from nodereg_jax.data.limits import MAX_CLASSES
+from nodereg_jax.data.tables import values
+from nodereg_jax.data.tables.columns import Column, infer_column
+from nodereg_jax.data.tables.read import Expected, read_table
+from nodereg_jax.data.tables.table import Table, listed, name_key, shown
+from nodereg_jax.errors import InputError
+
+_ID_NAMES = ("id", "node_id", "nodeid", "node", "vertex", "vertex_id")
+_LABEL_NAMES = ("label", "class", "target", "y", "category")
+_NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?", re.IGNORECASE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+  """How the training table was read; `predict` reads its tables the same way."""
+
+  id: str
+  label: str
+  columns: tuple[Column, ...]
+  has_header: bool = True
+
+
+def read_nodes(source: Any, reading: Reading, schema: Schema | None = None) -> Table:
+  """Reads the file, keeping ids, labels and known categories as text."""
+  named = [reading.id, reading.label, *((schema.id, schema.label) if schema else ())]
+  wanted = {name_key(n) for n in (*named, *_ID_NAMES, *_LABEL_NAMES) if n and not _is_number(n)}
+
+  def is_header(row: list[str]) -> bool:
+    is_named = bool((wanted - {"y"}).intersection(map(name_key, row)))
+    return is_named or not any(map(_is_number, row))
+
+  def text_columns(table: Table) -> list[str]:
+    if schema is None:
+      asked = map(table.column, (*reading.categorical, *reading.text))
+      return [id_column(table, reading), label_column(table, reading), *asked]
+    known = (table.find([column.name]) for column in schema.columns if column.levels)
+    return [id_column(table, reading, schema), *filter(None, known)]
+
+  table = read_table(source, "node", Expected(is_header, text_columns))
+  if table.frame.empty:
+    raise InputError(f"{table.source} has no nodes.")
+  return table
+
+
+def id_column(table: Table, reading: Reading, schema: Schema | None = None) -> str:
+  if reading.id:
+    return table.column(reading.id)
+  return table.find([*([schema.id] if schema else []), *_ID_NAMES]) or next(
+    (name for name in table.names if not re.fullmatch(r"column \d+|Unnamed: \d+", name)),
+    table.names[0],
+  )
+
+
+def label_column(table: Table, reading: Reading) -> str:
+  if reading.label:
+    return table.column(reading.label)
+  if not table.has_header:
+    return table.names[-1]
+  found = list(filter(None, (table.find([name]) for name in _LABEL_NAMES)))
+  if len(found) != 1:
+    columns = listed(found or table.names)
+    raise InputError(f"{table.source}: name the label column with --label, among {columns}.")
+  return found[0]
+
+
+def node_ids(table: Table, name: str) -> np.ndarray:
+  ids = table.text(name)
+  if (ids == "").any():
+    raise table.error((ids == "").argmax(), f"the id in column {name!r} is blank.")
+  if (is_repeat := pd.Index(ids).duplicated()).any():
+    repeat = is_repeat.argmax()
+    earlier = table.frame.index[(ids == ids[repeat]).argmax()]
+    problem = f"duplicate id {shown(ids[repeat])} in column {name!r}, first seen in row {earlier}."
+    raise table.error(repeat, problem)
+  return ids
+
+
+def node_labels(
+  table: Table, name: str, unlabelled: Sequence[str] | None
+) -> tuple[list[str], np.ndarray]:
+  """The class names in order, and each node's index among them, or -1."""
+  cells = table.text(name)
+  blank = {"", *(unlabelled or ())}
+  counts = collections.Counter(cell for cell in cells if cell not in blank)
+  row_of = lambda value: (cells == value).argmax()
+  if unlabelled is None and (cells != "").all():
+    signed = set(counts) <= {"-1", "0", "1"} and len(counts) == 2
+    for value in counts:
+      if value.casefold() in values.MISSING - {"none", "-"} or (value == "-1" and not signed):
+        raise table.error(
+          row_of(value),
+          f"the label {value!r} may mean unlabelled. If so, pass --unlabelled={value}; "
+          "if it is a class, pass --unlabelled= with nothing after it.",
+        )
+  check_classes(f"{table.source}, column {name!r}", counts, lambda v: table.frame.index[row_of(v)])
+  is_numeric = all(map(_is_number, counts))
+  classes = sorted(counts, key=lambda c: (float(c.replace(",", ".")) if is_numeric else 0, c))
+  return classes, pd.Index(classes, dtype=object).get_indexer(cells)
+
+
+def check_classes(source: str, counts: dict[str, int], row_of: Any) -> None:
+  """Refuses labels that are not a classification problem."""
+  if len(counts) < 2:
+    found = "".join(f"every label is {shown(c)}, from row {row_of(c)} on" for c in counts)
+    raise InputError(
+      f"{source}: {found or 'no node has a label'}; at least two classes are needed."
+    )
+  rarest = min(counts, key=lambda value: counts[value])
+  example = f"{len(counts):,} different values, such as {shown(rarest)} in row {row_of(rarest)}"
+  is_numeric = all(map(_is_number, counts))
+  has_fractions = is_numeric and any(float(c.replace(",", ".")) % 1 for c in counts)
+  is_scattered = len(counts) > sum(counts.values()) / 2
+  if (has_fractions and (len(counts) > 20 or is_scattered)) or (
+    is_numeric and len(counts) > 20 and len(counts) > sum(counts.values()) / 3
+  ):
+    raise InputError(f"{source} looks continuous: {example}. Group its values into classes.")
+  if len(counts) > MAX_CLASSES or (is_scattered and len(counts) > 50):
+    raise InputError(
+      f"{source} has {example}: too many classes for its labels (limit {MAX_CLASSES})."
+    )
+
+
+def infer_schema(table: Table, reading: Reading) -> Schema:
+  id_name, label = id_column(table, reading), label_column(table, reading)
+  if id_name == label:
+    raise InputError(
+      f"{table.source}: {label!r} cannot be both id and label; name the id with --id."
+    )
+  asked = {"categorical": reading.categorical, "text": reading.text, "ignored": reading.ignore}
+  kinds = {table.column(name): kind for kind, names in asked.items() for name in names}
+  # Sorted, so that the order of the columns changes nothing.
+  names = sorted(set(table.names) - {id_name, label}, key=lambda name: (name_key(name), name))
+  columns = tuple(infer_column(table, name, reading.dates, kinds.get(name)) for name in names)
+  return Schema(id_name, label, columns, table.has_header)
+
+
+def _is_number(text: str) -> bool:
+  return bool(_NUMBER.fullmatch(text))

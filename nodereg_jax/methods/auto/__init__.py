@@ -1,0 +1,23 @@
+"""`auto`: a small portfolio of experts, blended on held-out labels."""
+
+from nodereg_jax.methods.auto.basis import Basis
+from nodereg_jax.methods.auto.blend import Blend, fit_blend, to_evidence
+from nodereg_jax.methods.auto.experts import Job, apply_expert, train_experts
+from nodereg_jax.methods.auto.portfolio import Choices, Expert, portfolio, single_expert
+from nodereg_jax.methods.auto.views import Views, make_views
+
+__all__ = [
+  "Basis",
+  "Blend",
+  "Choices",
+  "Expert",
+  "Job",
+  "Views",
+  "apply_expert",
+  "fit_blend",
+  "make_views",
+  "portfolio",
+  "single_expert",
+  "to_evidence",
+  "train_experts",
+]

@@ -1,0 +1,206 @@
+"""Training experts on the shared loop, and applying them. A class of -1 means unlabelled."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+import scipy.sparse as sp
+
+from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.methods.auto import structure
+from nodereg_jax.methods.auto.portfolio import Expert
+from nodereg_jax.methods.auto.views import Views
+from nodereg_jax.models import Model
+from nodereg_jax.training import (
+  Batch,
+  Labels,
+  Method,
+  Named,
+  Progress,
+  Run,
+  Step,
+  Task,
+  build_model,
+  combine,
+  train,
+)
+
+_BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
+_SELF_TRAINING_NODES = 25_000
+_BYTES_IN_FLIGHT = 2**28
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+  """An expert, and each node's training class."""
+
+  expert: Expert
+  classes: np.ndarray
+  seed: int
+
+
+class _Minibatch(Method):
+  """Trains on a draw of labelled rows, leaning towards rare classes so that none goes unseen."""
+
+  def inputs(self, batch: Batch, step: Step) -> Batch:
+    labels = batch.labels
+    if len(labels.nodes) <= _BATCH_ROWS:
+      return batch
+    chosen = jax.random.choice(step.key, len(labels.nodes), (_BATCH_ROWS,), p=step.state["odds"])
+    labels = jax.tree.map(lambda x: x[chosen], labels)
+    graph = batch.graph._replace(nodes=batch.graph.nodes[labels.nodes])
+    return batch.replace(graph=graph, labels=labels.replace(nodes=jnp.arange(_BATCH_ROWS)))
+
+  def init_state(self, task: Task) -> Named:
+    classes, mask = np.asarray(task.train.classes), np.asarray(task.train.mask)
+    odds = mask / np.sqrt(np.maximum(np.bincount(classes, mask), 1))[classes]
+    return {"odds": (odds / odds.sum()).astype(np.float32)}
+
+
+def train_experts(
+  views: Views, num_classes: int, jobs: Sequence[Job], progress: Progress | None = None
+) -> list[Named | None]:
+  """Each job's variables after its last epoch; None if it diverged."""
+  trained: list[Named | None] = [{} for _ in jobs]
+  indices = [i for i, job in enumerate(jobs) if job.expert.kind != "spread"]
+  done = 0
+  for runs in _batches(_runs(views, num_classes, [jobs[i] for i in indices])):
+
+    def report(epochs: int, total: int, before: int = done, size: int = len(runs)) -> None:
+      if progress:
+        progress(100 * before + 100 * size * epochs // total, 100 * len(indices))
+
+    for result in train(runs, progress=report):
+      trained[indices[done]] = None if result.diverged else result.variables
+      done += 1
+  return trained
+
+
+def apply_expert(
+  views: Views,
+  expert: Expert,
+  variables: Named,
+  classes: np.ndarray,
+  num_classes: int,
+  rows: Any = slice(None),
+) -> tuple[np.ndarray, np.ndarray]:
+  """The logits and hidden representations of some nodes."""
+  one_hot = _one_hot(classes, num_classes)
+  if expert.kind == "spread":
+    logits = structure.spread_labels(views.undirected, one_hot, **expert.options)[rows]
+    return logits, logits
+  method, settings = expert.build()
+  # What only training reads would make equal networks compile apart.
+  model = build_model(
+    method, dataclasses.replace(settings, dropout=0, input_dropout=0), num_classes
+  )
+  if expert.kind == "graph":
+    graph = _plain_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
+    task = Task(graph, Labels.of([0], [0]), None, num_classes)
+    logits, hidden = jax.device_get(_outputs(model, variables, method, task))
+    return logits[rows], hidden[rows]
+
+  x, width = (
+    views.matrix(expert.blocks, one_hot, rows),
+    len(variables["params"]["layer_0"]["kernel"]),
+  )
+  parts = []
+  for start in range(0, len(x), _PREDICTED_ROWS):
+    chunk = _padded(x[start : start + _PREDICTED_ROWS], _PREDICTED_ROWS, width)
+    task = Task(_plain_graph(chunk), Labels.of([0], [0]), None, num_classes)
+    parts.append(_outputs(model, variables, Method(), task))
+  logits, hidden = (np.concatenate(part)[: len(x)] for part in zip(*parts, strict=True))
+  return logits, hidden
+
+
+def stratified_sample(classes: np.ndarray, most: int) -> np.ndarray:
+  """At most `most` positions, ascending; only the largest classes lose any."""
+  order = np.random.default_rng(0).permutation(len(classes))
+  order = order[np.argsort(classes[order], kind="stable")]
+  rank = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+  return np.sort(order[np.argsort(rank, kind="stable")[:most]])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _outputs(
+  model: Model, variables: Named, method: Method, task: Task
+) -> tuple[jax.Array, jax.Array]:
+  output: Any = model.apply(variables, task.graph)
+  return method.predict(output.logits, task), output.hidden
+
+
+def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
+  """Pads all jobs of a kind to one shape, so that they share a compilation."""
+  if not jobs:
+    return
+  known = functools.reduce(np.maximum, (job.classes for job in jobs))
+  labelled, nobody = np.flatnonzero(known >= 0), _one_hot(np.full(len(known), -1), num_classes)
+  row_blocks = {job.expert.blocks for job in jobs if job.expert.kind == "rows"}
+  width = max((views.matrix(blocks, nobody, slice(1)).shape[1] for blocks in row_blocks), default=0)
+  graph, nodes, built_for = None, labelled, None
+  for job in jobs:
+    expert, (method, settings) = job.expert, job.expert.build()
+    if built_for != (expert.kind, expert.blocks) or "labels" in expert.blocks:
+      built_for, one_hot = (expert.kind, expert.blocks), _one_hot(job.classes, num_classes)
+      if expert.kind == "rows":
+        nodes = labelled
+        x = _padded(views.matrix(expert.blocks, one_hot, nodes), len(nodes), width)
+        graph = _plain_graph(x)
+      else:
+        nodes = _training_nodes(known) if settings.backbone == "mlp" else np.arange(len(known))
+        edges = _edges(views, expert)[nodes][:, nodes]
+        graph = graph_from_adjacency(views.matrix(expert.blocks, one_hot, nodes), edges)
+    assert graph is not None
+    own = np.flatnonzero(job.classes[nodes] >= 0)
+    labels = Labels.of(own, job.classes[nodes][own]).padded(np.sum(known[nodes] >= 0))
+    task = Task(graph, labels, None, num_classes)
+    if expert.kind == "rows":  # Nothing reads the loop's own evaluation, so it gets one row.
+      task = task.replace(eval_graph=_plain_graph(np.zeros((1, width), np.float32)))
+      method = combine(_Minibatch(), method)
+    yield Run(task, method, settings, job.seed)
+
+
+def _batches(runs: Iterator[Run]) -> Iterator[list[Run]]:
+  batch: list[Run] = []
+  for run in runs:
+    batch.append(run)
+    sizes = {id(run.task.graph): run.task.graph.nodes.nbytes for run in batch}
+    if sum(sizes.values()) > _BYTES_IN_FLIGHT and len(batch) % 2 == 0:
+      yield batch
+      batch = []
+  if batch:
+    yield batch
+
+
+def _training_nodes(known: np.ndarray) -> np.ndarray:
+  """All nodes, or on a large graph a sample: their features hold their neighbourhoods already."""
+  if len(known) <= _SELF_TRAINING_NODES:
+    return np.arange(len(known))
+  labelled, others = np.flatnonzero(known >= 0), np.flatnonzero(known < 0)
+  room = _SELF_TRAINING_NODES * 2 // 3
+  labelled = labelled[stratified_sample(known[labelled], room // 2)]
+  others = np.random.default_rng(0).permutation(others)[: room - len(labelled)]
+  return np.union1d(labelled, others)
+
+
+def _edges(views: Views, expert: Expert) -> sp.csr_array:
+  return views.undirected if "smoothing" in expert.method else views.adjacency
+
+
+def _plain_graph(x: np.ndarray, adjacency: sp.csr_array | None = None) -> jraph.GraphsTuple:
+  edges = sp.coo_array((len(x), len(x)) if adjacency is None else adjacency, dtype=np.float32)
+  sizes = np.array([len(x)]), np.array([edges.nnz])
+  return jax.device_put(jraph.GraphsTuple(x, edges.data, edges.col, edges.row, None, *sizes))
+
+
+def _padded(x: np.ndarray, rows: int, width: int) -> np.ndarray:
+  return np.pad(x, ((0, rows - len(x)), (0, width - x.shape[1])))
+
+
+def _one_hot(classes: np.ndarray, num_classes: int) -> np.ndarray:
+  return (classes[:, None] == np.arange(num_classes)).astype(np.float32)

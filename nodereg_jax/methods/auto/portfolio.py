@@ -1,0 +1,193 @@
+"""The experts that `auto` tries. They depend on the graph's shape and the label count alone."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from nodereg_jax.config import Fitting, Settings
+from nodereg_jax.methods.auto.views import Views
+from nodereg_jax.methods.registry import describe, make_method
+from nodereg_jax.training import Method, default_settings
+
+NODEREG_WEIGHTS = (0.0, 0.3)
+_SELF_TRAINED = {
+  "propagated": "features smoothed far over the graph",
+  "nearby": "features smoothed over a few steps",
+  "positions": "nodes' positions in the graph",
+}
+_RECIPE = "balanced_softmax+double_balancing+smoothing"
+
+
+@dataclasses.dataclass(frozen=True)
+class Expert:
+  """One way to classify, in plain values so that it can be saved.
+
+  Attributes:
+    name: Unique in its portfolio.
+    description: For the report.
+    kind: `graph` trains on all nodes and edges; `rows` on minibatches of labelled nodes, whose
+      blocks already hold their neighbourhoods; `spread` only propagates labels.
+    blocks: Its inputs, from `Views.matrix`.
+    prior: Its weight in the blend before any label is held out.
+    method: As `make_method` takes it, with `regularizer` and `options`.
+    settings: Fields of `Settings`.
+  """
+
+  name: str
+  description: str
+  kind: Literal["graph", "rows", "spread"]
+  blocks: tuple[str, ...] = ()
+  prior: float = 0.0
+  method: str = "erm"
+  regularizer: str = "none"
+  options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+  @property
+  def is_portable(self) -> bool:
+    """Whether it works on nodes with no path to the ones that it was trained on."""
+    return self.kind != "spread" and not {"labels", "positions"}.intersection(self.blocks)
+
+  def build(self) -> tuple[Method, Settings]:
+    method = make_method(self.method, self.regularizer, self.options)
+    return method, Settings(**{**default_settings(method), **self.settings})
+
+  def resolved(self) -> "Expert":
+    """The same expert with every default written out."""
+    if self.kind == "spread":
+      return self
+    method, settings = self.build()
+    options = {f"{part}.{k}": v for part, own in describe(method).items() for k, v in own.items()}
+    return dataclasses.replace(self, options=options, settings=dataclasses.asdict(settings))
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+  """What the user has fixed. `auto` searches the rest.
+
+  Attributes:
+    settings: Fields of `Settings`, for every network; `backbone` for the `graph` experts only.
+    regularizer: Of the `graph` experts. Default: NodeReg, at each of `NODEREG_WEIGHTS`.
+    options: Of those experts' methods and regulariser.
+  """
+
+  settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  regularizer: str | None = None
+  options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+  @classmethod
+  def of(cls, config: Fitting) -> "Choices":
+    """Also checks the names, before any data is read."""
+    choices = cls(config.settings, config.regularizer, config.options())
+    if config.method == "auto":
+      make_method(_RECIPE, config.regularizer or "nodereg", choices.options)
+    else:
+      make_method(config.method, config.regularizer or "none", choices.options)
+    return choices
+
+
+def portfolio(views: Views, num_labels: int, choices: Choices, *, thorough: bool = False) -> list[Expert]:
+  """Experts for neighbours that agree, neighbours that differ, and edges that mean nothing.
+
+  `thorough` widens and lengthens self-training, for callers that train each expert only once.
+  """
+  has = lambda *names: tuple(name for name in names if name in views.blocks)
+  has_edges = views.adjacency.nnz > 0
+  experts = []
+  for block in has("propagated", "nearby", *["positions"] * has_edges):
+    experts += _self_training(block, num_labels, choices, thorough)
+
+  settings = {
+    "hidden": 64 if num_labels < 5000 else 128,
+    "dropout": 0.3,
+    "learning_rate": 0.01,
+    "anneal": True,
+    "epochs": min(max(150, num_labels // 6), 1500),
+  }
+
+  def network(
+    name: str, description: str, blocks: tuple[str, ...], decay: float, prior: float
+  ) -> Expert:
+    own = settings | {"weight_decay": decay / num_labels, **choices.settings, "backbone": "mlp"}
+    return Expert(name, description, "rows", blocks, prior, "balanced_softmax", settings=own)
+
+  if has("own"):
+    experts.append(network("graph_free", "a node's own features", has("own", "bins"), 0.3, 0.1))
+  apart = has("own", "bins", "neighbors", "roles")
+  seen = "a node and its neighbours, kept apart" if has("own") else "a node's degree and clustering"
+  experts.append(network("neighbors", seen, apart, 1.0, 0.1))
+  if has_edges:
+    around = (*has("own", "bins", "neighbors", "roles", "positions"), "labels")
+    experts.append(
+      network("neighbors_and_labels", f"{seen}, and the labels around it", around, 0.1, 0.0)
+    )
+    around = (*has("roles", "positions"), "labels")
+    experts.append(network("nearby_labels", "the labels one and two steps away", around, 0.3, 0.0))
+    options = {"steps": 12, "restart": 0.15}
+    experts.append(
+      Expert(
+        "label_propagation", "labels spread along the edges", "spread", prior=0.1, options=options
+      )
+    )
+  return experts
+
+
+def single_expert(views: Views, method: str, choices: Choices) -> Expert:
+  """One named method on a node's own features, in place of the portfolio."""
+  blocks = ("own",) if "own" in views.blocks else ("roles", "positions")
+  settings = {"epochs": 200, "anneal": True, **choices.settings}
+  regularizer = choices.regularizer or "none"
+  return Expert(
+    method,
+    "the method that was asked for",
+    "graph",
+    blocks,
+    1.0,
+    method,
+    regularizer,
+    choices.options,
+    settings,
+  )
+
+
+def _self_training(block: str, num_labels: int, choices: Choices, thorough: bool) -> list[Expert]:
+  """A small network with pseudo-labels and smoothed predictions, per regulariser weight."""
+  # Less smoothing beforehand leaves more for the pseudo-labels to do.
+  is_nearby = block == "nearby"
+  settings = {
+    "backbone": "mlp",
+    "hidden": 64 if thorough else 32,
+    "dropout": 0.3 if is_nearby else 0.5,
+    "learning_rate": 0.1,
+    "weight_decay": min(0.02, 3 / num_labels),
+    "anneal": True,
+    "epochs": 240 if thorough else 100,
+    **choices.settings,
+  }
+  options = {
+    # Few labels of a class are also worse labels, which calls for more than the plain correction.
+    "balanced_softmax.strength": 1.45 if num_labels <= 500 else 1.0,
+    "double_balancing.weight": 1.2 if is_nearby else 0.6,
+    "double_balancing.start": settings["epochs"] // 5,
+  }
+  regularizer = choices.regularizer or "nodereg"
+  variants: dict[str, dict[str, float]] = {block: {}}
+  if regularizer == "nodereg":
+    options["nodereg.gamma"] = 1e-4
+    if choices.regularizer is None and "nodereg.weight" not in choices.options:
+      weights = NODEREG_WEIGHTS[is_nearby:]
+      variants = {f"{block}_nodereg_{w:g}": {"nodereg.weight": w} for w in weights}
+  return [
+    Expert(
+      name,
+      f"self-training on {_SELF_TRAINED[block]}",
+      "graph",
+      (block,),
+      0.4 / len(variants),
+      _RECIPE,
+      regularizer,
+      {**options, **variant, **choices.options},
+      settings,
+    )
+    for name, variant in variants.items()
+  ]

@@ -1,0 +1,103 @@
+"""What the edges alone say, computed on the host. `adjacency[u, v]` is the edge from u to v."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from nodereg_jax.methods.auto.basis import leading_directions, unit_rows
+
+_ROWS_PER_CHUNK = 2048
+
+
+def row_mean(adjacency: sp.sparray) -> sp.csr_array:
+  """The matrix that averages over each row's entries."""
+  sums = adjacency.sum(axis=1)
+  return sp.csr_array(sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ adjacency)
+
+
+def normalized(undirected: sp.sparray, *, slack: float = 0) -> sp.csr_array:
+  """D^-½ A D^-½, with `slack` added to the degrees."""
+  scale = sp.diags_array(np.maximum(undirected.sum(axis=1) + slack, 1e-12) ** -0.5)
+  return sp.csr_array(scale @ undirected @ scale, dtype=np.float32)
+
+
+def with_loops(adjacency: sp.sparray) -> sp.csr_array:
+  return sp.csr_array(adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32))
+
+
+def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) -> np.ndarray:
+  """`graph.propagate` for the host, where a one-off product is done before it would be compiled."""
+  h, kept, matrix = x, restart * x, (1 - restart) * matrix
+  for _ in range(steps):
+    h = matrix @ h
+    h += kept
+  return h
+
+
+def roles(adjacency: sp.csr_array, undirected: sp.csr_array, *, thorough: bool) -> np.ndarray:
+  """Numbers that mean the same in any graph: degrees, the neighbours' degrees, and clustering."""
+  pattern = (undirected != 0).astype(np.float32)
+  degrees, mean = pattern.sum(axis=1), row_mean(pattern)
+  size = np.log1p(degrees)
+  columns = [size, np.log1p(adjacency.sum(axis=0)), np.log1p(adjacency.sum(axis=1)), mean @ size]
+  if thorough:
+    triangles = _triangles(pattern, degrees)
+    clustering = triangles / np.maximum(degrees * (degrees - 1) / 2, 1)
+    spread = np.sqrt(np.maximum(mean @ size**2 - (mean @ size) ** 2, 0)).round(2)
+    columns += [np.log1p(triangles), clustering, mean @ clustering, spread, mean @ (mean @ size)]
+    columns += [np.log1p(mean.T @ np.ones_like(size)), np.log1p(pattern @ degrees)]
+  return np.stack(columns, axis=1, dtype=np.float32)
+
+
+def positions(undirected: sp.csr_array, width: int = 64) -> np.ndarray:
+  """A spectral embedding, from both ends of the spectrum: communities, and two-sided structure."""
+  matrix = normalized(undirected, slack=undirected.sum() / undirected.shape[0])
+  values, vectors = leading_directions(matrix, width, iterations=10)
+  return (
+    unit_rows(vectors * (values / max(values[0], 1e-12)) ** 2)
+    * (undirected.sum(axis=1) > 0)[:, None]
+  )
+
+
+def extended_positions(
+  undirected: sp.csr_array, known: np.ndarray, is_known: np.ndarray
+) -> np.ndarray:
+  """Gives new nodes the mean position of their neighbours, wave by wave."""
+  out, is_placed = known.copy(), is_known.copy()
+  for _ in range(5):
+    new = np.flatnonzero(~is_placed & (undirected @ is_placed > 0))
+    out[new] = unit_rows(undirected[new] @ out)
+    is_placed[new] = True
+  return out
+
+
+def label_context(
+  directions: list[sp.csr_array], undirected: sp.csr_array, one_hot: np.ndarray
+) -> np.ndarray:
+  """The classes one and two steps from each node, never counting its own label."""
+  mean = row_mean(undirected)
+  returning = (mean * mean.T).sum(axis=1)[:, None] * one_hot
+  two_steps = mean @ (mean @ one_hot) - returning
+  two_steps[two_steps < 1e-6] = 0  # The subtraction's rounding error would reveal the label.
+  counts = [direction @ one_hot for direction in directions]
+  shares = [x / (x.sum(axis=1, keepdims=True) + 0.05) for x in (*counts, two_steps)]
+  return np.hstack([2 * x for x in shares] + [np.log1p(x) / 2 for x in counts], dtype=np.float32)
+
+
+def spread_labels(
+  undirected: sp.csr_array, one_hot: np.ndarray, steps: int, restart: float
+) -> np.ndarray:
+  """Label propagation (Zhou et al., 2003) with equal mass for every class, as logits."""
+  mass = diffused(normalized(with_loops(undirected)), one_hot, steps, restart)
+  mass /= np.maximum(mass.mean(axis=0), 1e-12)
+  return np.log(mass + 0.01)
+
+
+def _triangles(pattern: sp.csr_array, degrees: np.ndarray) -> np.ndarray:
+  """Following each edge only towards its larger end keeps hubs from squaring the work."""
+  edges, rank = pattern.tocoo(), np.argsort(np.argsort(degrees, kind="stable"))
+  upward = sp.csr_array(
+    (edges.data * (rank[edges.row] < rank[edges.col]), edges.coords), edges.shape
+  )
+  upward.eliminate_zeros()
+  chunks = (pattern[i : i + _ROWS_PER_CHUNK] for i in range(0, len(degrees), _ROWS_PER_CHUNK))
+  return np.concatenate([((rows @ upward) * rows).sum(axis=1) for rows in chunks])

@@ -1,0 +1,159 @@
+"""The blocks of features that `auto`'s experts choose from."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from nodereg_jax.methods.auto import structure
+from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
+
+_OWN_WIDTH, _NEIGHBOR_WIDTH, _PROPAGATED_WIDTH = 256, 96, 128
+_NARROW = 32  # Up to this many columns get bins and sums, and are too few to locate a node.
+_MIN_BAG_COLUMNS = 64
+_DIFFUSIONS = {"propagated": (10, 0.1), "nearby": (3, 0.2)}  # Steps, and restart probability.
+_MAX_FULL_WIDTH_WORK = 1.5e8  # (edges + 4 × nodes) × columns, up to which bags propagate unreduced.
+
+
+@dataclasses.dataclass(frozen=True)
+class Views:
+  """A graph's feature blocks, each `[nodes, width]`.
+
+  Attributes:
+    blocks: `own` features and their `bins`; the means, and for few columns the sums, over
+      `neighbors`; features `propagated` far or `nearby`; structural `roles`; and spectral `positions`.
+      A block that does not apply is absent.
+    adjacency: Without self-loops, and with a typical weight of 1.
+    undirected: Its symmetric form.
+    directions: Matrices that sum over a node's neighbours: one, or senders and receivers apart.
+    positions: Before scaling, if there is such a block.
+  """
+
+  blocks: dict[str, np.ndarray]
+  adjacency: sp.csr_array
+  undirected: sp.csr_array
+  directions: list[sp.csr_array]
+  positions: np.ndarray | None
+
+  def matrix(
+    self, names: Sequence[str], one_hot: np.ndarray, rows: np.ndarray | slice = slice(None)
+  ) -> np.ndarray:
+    """Some rows of some blocks, side by side. The block `labels` is made from `one_hot`."""
+    context = lambda: structure.label_context(self.directions, self.undirected, one_hot)
+    return np.hstack(
+      [(context() if name == "labels" else self.blocks[name])[rows] for name in names]
+    )
+
+
+def make_views(
+  numbers: Matrix,
+  bags: sp.csr_array,
+  adjacency: sp.csr_array,
+  basis: Basis,
+  known_positions: tuple[np.ndarray, np.ndarray] | None = None,
+) -> Views:
+  """Builds the blocks, fitting whatever `basis` does not hold yet.
+
+  Args:
+    numbers: Features on any scale, NaN where missing. Many sparse columns count as a bag.
+    bags: Word or category indicators.
+    adjacency: `[u, v]` is the weight of the edge from u to v.
+    basis: Empty for training, and the same one for predicting.
+    known_positions: For predicting: the trained positions, and a mask of the nodes that have one.
+  """
+  adjacency = sp.csr_array(adjacency - sp.diags_array(adjacency.diagonal()), dtype=np.float32)
+  adjacency.eliminate_zeros()
+  adjacency /= basis.keep(
+    "weight", lambda: np.median(adjacency.data) if adjacency.nnz else np.float32(1)
+  )
+  undirected = sp.csr_array(adjacency.maximum(adjacency.T))
+  is_directed = basis.keep("directed", lambda: (adjacency != undirected).nnz > 0)
+  directions = [adjacency.T.tocsr(), adjacency] if is_directed else [undirected]
+
+  dense, bags = _separate(numbers, bags, basis)
+  blocks = _feature_blocks(dense, bags, undirected, directions, basis)
+  is_narrow = dense.shape[1] + bags.shape[1] <= _NARROW
+  roles = basis.standardized("roles", structure.roles(adjacency, undirected, thorough=is_narrow))
+  if not blocks:
+    roles = np.hstack([roles, basis.binned("roles", roles)])
+  blocks["roles"] = basis.scaled("roles", roles)
+  positions = None
+  if is_narrow:
+    if known_positions is None:
+      positions = structure.positions(undirected)
+    else:
+      positions = structure.extended_positions(undirected, *known_positions)
+    blocks["positions"] = basis.scaled("positions", positions)
+  return Views(blocks, adjacency, undirected, directions, positions)
+
+
+def _separate(numbers: Matrix, bags: sp.csr_array, basis: Basis) -> tuple[np.ndarray, sp.csr_array]:
+  """Moves bag-like columns (binary, or non-negative and mostly zero) over to the bags."""
+
+  def is_bag() -> np.ndarray:
+    count = lambda is_true: np.asarray(is_true.sum(axis=0))
+    used, positive = count(numbers != 0), count(numbers > 0)
+    is_like = (count(numbers == 1) == used) | (
+      (positive >= 0.9 * used) & (used <= 0.75 * numbers.shape[0])
+    )
+    is_like &= count(numbers < 0) == 0
+    return is_like & (is_like.sum() >= _MIN_BAG_COLUMNS)
+
+  chosen = basis.keep("is_bag", is_bag)
+  moved, rest = sp.csr_array(numbers[:, chosen], dtype=np.float32), numbers[:, ~chosen]
+  moved.data = np.nan_to_num(moved.data)
+  rest = rest.toarray() if sp.issparse(rest) else rest
+  return rest.astype(np.float32, copy=False), sp.hstack(
+    [moved, bags], format="csr", dtype=np.float32
+  )
+
+
+def _feature_blocks(
+  dense: np.ndarray,
+  bags: sp.csr_array,
+  undirected: sp.csr_array,
+  directions: list[sp.csr_array],
+  basis: Basis,
+) -> dict[str, np.ndarray]:
+  smoother = structure.normalized(structure.with_loops(undirected))
+  own, shared, blocks = [], [], {}
+  smoothed: dict[str, list[np.ndarray]] = {name: [] for name in _DIFFUSIONS}
+  if bags.shape[1]:
+    words = basis.idf_weighted("bags", bags)
+    topics = basis.projected("bags", words, _OWN_WIDTH, centered=False)
+    own.append(basis.scaled("bags", topics))
+    shared.append(own[-1][:, :_NEIGHBOR_WIDTH])
+    work = (undirected.nnz + 4 * len(topics)) * words.shape[1]
+    is_affordable = basis.keep("full_width", lambda: work <= _MAX_FULL_WIDTH_WORK)
+    for name, diffusion in _DIFFUSIONS.items():
+      x = words.toarray() if is_affordable and name == "propagated" else topics
+      x = unit_rows(structure.diffused(smoother, x, *diffusion))
+      smoothed[name].append(3 * unit_rows(basis.projected(f"{name}.bags", x, _PROPAGATED_WIDTH)))
+  if dense.shape[1]:
+    x = basis.standardized("numbers", dense)
+    is_wide = x.shape[1] > _PROPAGATED_WIDTH
+    own.append(basis.scaled("numbers", basis.projected("numbers", x, _OWN_WIDTH) if is_wide else x))
+    shared.append(own[-1][:, :_PROPAGATED_WIDTH])
+    for name, diffusion in _DIFFUSIONS.items():
+      x = structure.diffused(smoother, shared[-1], *diffusion)
+      smoothed[name].append(basis.scaled(f"{name}.numbers", x))
+    if dense.shape[1] <= _NARROW:
+      blocks["bins"] = basis.scaled("bins", basis.binned("bins", own[-1]))
+  if not own:
+    return {}
+
+  x = np.hstack(shared)
+  means = [structure.row_mean(direction) @ x for direction in directions]
+  two_steps = structure.row_mean(undirected) @ (structure.row_mean(undirected) @ x)
+  neighbors = [*means, two_steps]
+  if "bins" in blocks:
+    # Sums start from zero for the smallest value, so that those of an indicator are counts.
+    amounts = own[-1] - basis.keep("least", lambda: np.quantile(own[-1], 0.01, axis=0))
+    sums = np.hstack([direction @ amounts for direction in directions])
+    neighbors += [basis.standardized("sums", sums), structure.row_mean(undirected) @ blocks["bins"]]
+  return blocks | {
+    "own": np.hstack(own),
+    "neighbors": np.hstack([basis.scaled(f"neighbors.{i}", x) for i, x in enumerate(neighbors)]),
+    **{name: np.hstack(parts, dtype=np.float32) for name, parts in smoothed.items()},
+  }

@@ -1,0 +1,26 @@
+"""Predictions as CSV files that are safe to open in a spreadsheet."""
+
+import re
+
+import pandas as pd
+
+from nodereg_jax.classifier import Predictions
+
+_FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
+
+
+def predictions_csv(predictions: Predictions) -> bytes:
+  return _csv(predictions.to_frame(), text_columns=("id", "prediction"))
+
+
+def embeddings_csv(predictions: Predictions) -> bytes:
+  frame = pd.DataFrame(predictions.embeddings).add_prefix("e")
+  frame.insert(0, "id", predictions.ids)
+  return _csv(frame, text_columns=("id",))
+
+
+def _csv(frame: pd.DataFrame, text_columns: tuple[str, ...]) -> bytes:
+  """Text that would run as a formula gets a leading apostrophe; a signed number is no formula."""
+  for name in text_columns:
+    frame[name] = [f"'{cell}" if _FORMULA.match(str(cell)) else cell for cell in frame[name]]
+  return frame.to_csv(index=False, float_format="%.7g", lineterminator="\r\n").encode()

@@ -1,0 +1,178 @@
+import jraph
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.metrics import f1_score
+
+from experiments.rivals.graphs import block_graph
+from nodereg_jax.classifier import Fitting, fit, load, save
+from nodereg_jax.classifier.inputs import read_inputs
+from nodereg_jax.classifier.validation import assign_folds
+from nodereg_jax.config import Reading
+from nodereg_jax.errors import InputError
+from tests.tables import make_tables
+
+NODES, EDGES, TRUTH = make_tables()
+
+
+@pytest.fixture(scope="module")
+def fitted():
+  return fit(NODES, EDGES)
+
+
+def test_mixed_columns_are_learned_and_scored(fitted):
+  assert np.mean(fitted.predictions.labels[60:] == TRUTH[60:]) > 0.9
+  kinds = {column.name: column.kind for column in fitted.model.schema.columns}
+  assert kinds == {"born": "date", "home": "categorical", "note": "text", "weight_kg": "numeric"}
+  held = fitted.summary["held_out"]
+  low, high = held["intervals"]["accuracy"]
+  assert low < held["scores"]["accuracy"] <= high
+  assert held["majority"]["accuracy"] == pytest.approx(1 / 3)
+  assert not {node["id"] for node in fitted.summary["label_next"]} & set(NODES.id[:60])
+
+
+def test_the_order_of_rows_and_columns_changes_no_bit(fitted):
+  shuffled = fit(NODES.sample(frac=1, random_state=0).iloc[:, ::-1], EDGES[::-1])
+  expected = fitted.predictions.to_frame().set_index("id").loc[shuffled.predictions.ids]
+  np.testing.assert_array_equal(shuffled.predictions.confidence, expected.confidence)
+
+
+def test_a_saved_model_repeats_the_predictions(fitted, tmp_path):
+  save(fitted.model, tmp_path)
+  again = load(tmp_path).predict(NODES.drop(columns="label").iloc[:, ::-1], EDGES)
+  np.testing.assert_allclose(again.probabilities, fitted.predictions.probabilities, atol=1e-5)
+  np.testing.assert_allclose(again.embeddings, fitted.predictions.embeddings, atol=1e-4)
+
+
+def test_a_new_node_with_an_unseen_category_follows_its_neighbours(fitted):
+  nodes = pd.concat([NODES, pd.DataFrame({"id": ["new"], "home": ["castle"]})])
+  edges = pd.concat([EDGES, pd.DataFrame({"source": "new", "target": NODES.id[1:20:3]})])
+  predictions = fitted.model.predict(nodes, edges)
+  assert predictions.labels[-1] == TRUTH[1] and not predictions.notes
+
+
+def test_another_graph_with_the_same_ids_gets_none_of_the_old_labels(fitted):
+  nodes, edges, truth = make_tables(seed=1)
+  renamed = dict(zip(nodes.id, np.roll(nodes.id, 1), strict=True))
+  same_ids = fitted.model.predict(nodes.assign(id=nodes.id.map(renamed)), edges.map(renamed.get))
+  new_ids = fitted.model.predict(nodes.assign(id="x" + nodes.id), "x" + edges)
+  np.testing.assert_allclose(same_ids.probabilities, new_ids.probabilities, atol=1e-4)
+  assert np.mean(new_ids.labels == truth) > 0.85
+
+
+def test_a_missing_column_is_named(fitted):
+  with pytest.raises(InputError, match="lacks a column.*'home'"):
+    fitted.model.predict(NODES.drop(columns="home"), EDGES)
+
+
+def test_random_labels_are_reported_as_chance():
+  labels = NODES.label.copy()
+  labels[:60] = np.random.default_rng(0).permutation(labels[:60])
+  result = fit(NODES.assign(label=labels), EDGES)
+  assert result.summary["held_out"]["intervals"]["accuracy"][0] < 1 / 3
+  assert result.predictions.confidence[60:].mean() < 0.55
+
+
+def test_one_label_per_class_is_enough_to_predict_but_not_to_score():
+  result = fit(NODES.assign(label=NODES.label.where(NODES.index < 3, "")), EDGES)
+  assert result.summary["held_out"] is None and np.mean(result.predictions.labels == TRUTH) > 0.6
+
+
+def test_a_separable_class_of_5_labels_is_found_among_2000():
+  rng = np.random.default_rng(0)
+  truth = (np.arange(3000) >= 2950).astype(int)
+  features = rng.normal(size=(3000, 10)) + 7 * np.outer(truth, np.arange(10) == 3)
+  known = np.where((np.arange(3000) < 2000) | (np.arange(3000) >= 2995), truth, -1)
+  predicted = fit(features, rng.integers(3000, size=(6000, 2)), known).predictions.labels
+  assert f1_score(truth[known < 0], predicted[known < 0]) > 0.9
+
+
+def test_a_heterophilous_graph_without_features_and_then_with_new_nodes():
+  graph = block_graph(0, nodes=600, classes=3, width=0, degree=16, homophily=0)
+  model = fit(
+    None, graph.adjacency[:550, :550], np.where(np.arange(550) < 90, graph.labels[:550], -1)
+  ).model
+  is_right = model.predict(None, graph.adjacency).labels == graph.labels
+  assert is_right[90:550].mean() > 0.9 and is_right[550:].mean() > 0.8
+
+
+def test_a_named_method_replaces_the_portfolio(tmp_path):
+  config = Fitting(method="reweight", regularizer="bound", settings={"backbone": "sage"})
+  result = fit(NODES, EDGES, config=config, directed=True)
+  assert [expert["name"] for expert in result.summary["experts"]] == ["reweight"]
+  save(result.model, tmp_path)
+  np.testing.assert_array_equal(
+    load(tmp_path).predict(NODES, EDGES).labels, result.predictions.labels
+  )
+  assert np.mean(result.predictions.labels == TRUTH) > 0.75
+
+
+X, PAIRS, Y = np.arange(8.0).reshape(4, 2), np.array([[0, 1], [1, 2], [3, 0]]), [5, None, 7, 5]
+
+
+def pyg_data():
+  torch, data = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.data")
+  tensors = {
+    "x": X,
+    "edge_index": PAIRS.T,
+    "y": [5, 7, 7, 5],
+    "train_mask": [True, False, True, True],
+  }
+  return data.Data(**{name: torch.tensor(value) for name, value in tensors.items()}), None, None
+
+
+@pytest.mark.parametrize(
+  "make",
+  [
+    lambda: (X, PAIRS, Y),
+    lambda: (X.tolist(), PAIRS.T, [5, np.nan, 7, 5]),
+    lambda: (
+      sp.csr_matrix(X),
+      sp.coo_array((np.ones(3), PAIRS.T), (4, 4)),
+      np.array([5, -1, 7, 5]),
+    ),
+    lambda: (jraph.GraphsTuple(X, None, *PAIRS.T, None, [4], [3]), None, Y),
+    lambda: (
+      pd.DataFrame({"id": range(4), "a": X[:, 0], "b": X[:, 1], "y": Y}),
+      pd.DataFrame(PAIRS),
+      None,
+    ),
+    pyg_data,
+  ],
+)
+def test_every_form_of_input_gives_the_same_graph(make):
+  inputs = read_inputs(*make(), Reading(), training=True)
+  assert (list(map(str, inputs.names)), inputs.classes.tolist()) == (["5", "7"], [0, -1, 1, 0])
+  assert sp.csr_array(inputs.numbers).toarray().tolist() == X.tolist()
+  assert inputs.adjacency.toarray().tolist() == [
+    [0, 1, 0, 1],
+    [1, 0, 1, 0],
+    [0, 1, 0, 0],
+    [1, 0, 0, 0],
+  ]
+
+
+@pytest.mark.parametrize(
+  "arguments, message",
+  [
+    ((X, PAIRS + 1, Y), r"senders\[2\] is 4"),
+    ((X, PAIRS, Y[:3]), "4 nodes"),
+    ((X, PAIRS), "labels="),
+    ((X + np.inf, PAIRS, Y), "infinite"),
+    ((X, PAIRS, [0.1, 0.2, 0.3, 0.4]), "continuous"),
+    ((NODES, PAIRS), "needs an edge table"),
+  ],
+)
+def test_bad_arrays_are_refused(arguments, message):
+  with pytest.raises(InputError, match=message):
+    fit(*arguments)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_every_fold_leaves_each_class_a_label(seed):
+  rng = np.random.default_rng(seed)
+  classes = rng.permutation(np.repeat([-1, 0, 1, 2, 3], [9, 1, 2, 3, 22]))
+  folds = assign_folds(classes, 5, rng)
+  assert (folds[classes <= 0] == -1).all() and np.ptp(np.bincount(folds[classes == 3])) <= 1
+  assert all(set(classes[folds != fold]) == {-1, 0, 1, 2, 3} for fold in range(5))

@@ -1,0 +1,33 @@
+import pathlib
+
+import flax.serialization
+import numpy as np
+import pytest
+
+from nodereg_jax.classifier import load
+from nodereg_jax.errors import InputError
+
+STORED = pathlib.Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_a_model_of_every_released_format_gives_its_predictions(folder):
+  predictions = load(folder).predict(folder / "nodes.csv", folder / "edges.csv")
+  expected = np.loadtxt(
+    folder / "predictions.csv", delimiter=",", skiprows=1, usecols=(3, 4, 5), encoding="utf-8"
+  )
+  np.testing.assert_allclose(predictions.probabilities, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+  "damage, message",
+  [
+    (lambda content: content[: len(content) // 2], "damaged"),
+    (lambda content: b"id,label\n", "not a model"),
+    (lambda content: flax.serialization.msgpack_serialize({"format_version": 99}), "version 99"),
+  ],
+)
+def test_an_unreadable_model_gets_a_message(tmp_path, damage, message):
+  (tmp_path / "model.msgpack").write_bytes(damage((STORED / "v1/model.msgpack").read_bytes()))
+  with pytest.raises(InputError, match=message):
+    load(tmp_path)

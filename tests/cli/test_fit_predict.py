@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.tables import make_tables
+
+
+def read(path):
+  return pd.read_csv(path, dtype={"id": str}, keep_default_na=False)
+
+
+@pytest.fixture
+def tables(tmp_path):
+  for frame, name in zip(make_tables(), ("nodes", "edges"), strict=False):
+    frame.to_csv(tmp_path / f"{name}.csv", index=False)
+  return f"--nodes={tmp_path}/nodes.csv", f"--edges={tmp_path}/edges.csv"
+
+
+def test_fit_then_predict_in_a_new_process(nodereg, tables, tmp_path):
+  done = nodereg("fit", *tables, f"--out={tmp_path}/fit", "--embeddings")
+  assert (done.returncode, done.stderr) == (0, "") and "Majority class" in done.stdout
+  first = read(tmp_path / "fit/predictions.csv")
+  assert first.columns[:3].tolist() == ["id", "prediction", "confidence"]
+  assert first.id[:7].tolist() == [
+    "007",
+    "NA",
+    "Müller",
+    "9007199254740993",
+    "'=1+1",
+    "<b>x</b>",
+    "-5",
+  ]
+  assert set(first.prediction) == {"cat", "'=dog", "<i>eel</i>"}
+  np.testing.assert_allclose(first.iloc[:, 3:].sum(axis=1), 1, atol=1e-5)
+  assert read(tmp_path / "fit/embeddings.csv").id.equals(first.id)
+  page = (tmp_path / "fit/report.html").read_text("utf-8")
+  assert "&lt;i&gt;eel" in page and not any(x in page for x in ("<i>", "<b>x", "http", "<script"))
+
+  done = nodereg("predict", f"--model={tmp_path}/fit", *tables, f"--out={tmp_path}/again.csv")
+  assert (done.returncode, done.stderr) == (0, "")
+  pd.testing.assert_frame_equal(read(tmp_path / "again.csv"), first, atol=1e-5)
+
+
+def test_inputs_and_earlier_outputs_survive(nodereg, tables, tmp_path):
+  (tmp_path / "predictions.csv").write_bytes((tmp_path / "nodes.csv").read_bytes())
+  before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+  attempts = {
+    "also an input": ["fit", f"--nodes={tmp_path}/predictions.csv", tables[1], f"--out={tmp_path}"],
+    "is also an input": ["predict", "--model=x", *tables, f"--out={tmp_path}/./nodes.csv"],
+    "no column 'topic'": ["fit", *tables, "--label=topic", f"--out={tmp_path}"],
+    "needs --edges": ["fit", tables[0]],
+  }
+  for message, arguments in attempts.items():
+    done = nodereg(*arguments)
+    assert done.returncode == 2 and message in done.stderr and done.stderr.count("\n") == 1
+  assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+  "nodes, edges, sizes",
+  [
+    ("cora/cora.content", "cora/cora.cites", (2708, 5278)),
+    ("lastfm_asia/lastfm_asia_target.csv", "lastfm_asia/lastfm_asia_edges.csv", (7624, 27806)),
+  ],
+)
+def test_real_tables_as_they_are(nodereg, data_dir, tmp_path, nodes, edges, sizes):
+  folder = data_dir / "tables"
+  done = nodereg(
+    "fit", f"--nodes={folder / nodes}", f"--edges={folder / edges}", f"--out={tmp_path}"
+  )
+  assert done.returncode == 0, done.stderr
+  summary = json.loads((tmp_path / "summary.json").read_text())
+  assert (summary["nodes"], summary["edges"]) == sizes
+  assert summary["held_out"]["scores"]["accuracy"] > 0.84

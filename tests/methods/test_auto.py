@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from nodereg_jax.config import Fitting
+from nodereg_jax.methods import auto
+from nodereg_jax.methods.auto import structure
+from nodereg_jax.scenarios import Experiment, run_experiment
+from tests.graphs import assert_close
+
+
+@pytest.fixture(scope="module")
+def views(small_dataset):
+  no_bags = sp.csr_array((150, 0))
+  return auto.make_views(small_dataset.features, no_bags, small_dataset.adjacency, auto.Basis())
+
+
+def test_a_nodes_label_context_never_holds_its_own_label(views, small_dataset):
+  one_hot = np.eye(3, dtype=np.float32)[small_dataset.labels]
+  context = views.matrix(["labels"], one_hot)
+  for node in range(0, 150, 7):
+    without = views.matrix(["labels"], one_hot * (np.arange(150) != node)[:, None])
+    assert_close(without[node], context[node], 1e-4)
+
+
+def test_triangles_and_diffusion_match_dense_formulas():
+  upper = np.triu(np.random.default_rng(0).random((40, 40)) < 0.2, 1)
+  dense = (upper + upper.T).astype(np.float32)
+  adjacency = sp.csr_array(dense)
+  triangles = np.expm1(structure.roles(adjacency, adjacency, thorough=True)[:, 4])
+  assert_close(triangles, np.diag(np.linalg.matrix_power(dense, 3)) / 2)
+  matrix = structure.normalized(adjacency)
+  expected = 0.3 * np.linalg.solve(np.eye(40) - 0.7 * matrix.toarray(), dense)
+  assert_close(structure.diffused(matrix, dense, 60, 0.3), expected)
+
+
+def test_a_fitted_basis_does_not_refit():
+  basis, x = auto.Basis(), np.random.default_rng(0).normal(size=(50, 4))
+  transform = lambda x: basis.scaled("s", basis.projected("p", basis.standardized("z", x), 2))
+  assert_close(transform(x)[:5], transform(x[:5]))
+
+
+@pytest.mark.parametrize(
+  "config, searched",
+  [
+    ({}, {0.0, 0.3}),
+    ({"regularizer_weight": 0.5}, {0.5}),
+    ({"regularizer": "nodereg"}, {1.0}),
+    ({"regularizer": "none"}, {None}),
+  ],
+)
+def test_it_searches_only_what_is_left_unset(views, config, searched):
+  choices = auto.Choices.of(Fitting(settings={"hidden": 5}, **config))
+  experts = [expert.resolved() for expert in auto.portfolio(views, 20, choices)]
+  assert {e.options.get("nodereg.weight") for e in experts if e.kind == "graph"} == searched
+  assert {e.settings["hidden"] for e in experts if e.kind != "spread"} == {5}
+
+
+def test_auto_is_the_default_and_far_ahead_of_plain_training():
+  default, plain = (run_experiment(Experiment(runs=1, **c)) for c in ({}, {"method": "erm"}))
+  assert default["config"]["method"] == "auto" and sum(default["runs"][0]["blend"].values()) > 0
+  score = lambda results: results["summary"]["test"]["macro_f1"]["mean"]
+  assert score(default) > score(plain) + 0.15
