@@ -71,7 +71,7 @@ def fit(
   basis = auto.Basis()
   views = auto.make_views(inputs.numbers, inputs.bags, inputs.adjacency, basis)
   if config.method == "auto":
-    tried = auto.portfolio(views, int(counts.sum()), choices)
+    tried = auto.portfolio(views, counts, choices)
   else:
     tried = [auto.single_expert(views, config.method, choices)]
 
@@ -80,11 +80,12 @@ def fit(
   if not held.usable.any():
     raise InputError("Training diverged. Try a lower --learning_rate.")
   blends = [_blend(held, tried, mask) for mask in allowed if mask.any()]
-  # The embedding must exist on any graph, so it comes from the portable blend if there is one.
-  kept = np.flatnonzero(sum(blend.weights for blend in blends))
-  experts, embedder = [tried[i] for i in kept], int(np.argmax(blends[-1].weights[kept]))
-  if "own" not in views.blocks:
-    embedder = int(np.argmax(blends[0].weights[kept] * [e.kind != "spread" for e in experts]))
+  # Where there are features, the embedding comes from a network that works on any graph.
+  index = -1 if "own" in views.blocks else 0
+  is_eligible = allowed[index] & [expert.is_network for expert in tried]
+  best = int(np.argmax(np.where(is_eligible, blends[index].weights, -1)))
+  kept = np.union1d(np.flatnonzero(sum(blend.weights for blend in blends)), [best])
+  experts, embedder = [tried[i] for i in kept], kept.tolist().index(best)
   jobs = [auto.Job(expert, classes, config.seed) for expert in experts]
   trained = auto.train_experts(views, num_classes, jobs, _part(progress, 85, 100))
   variables = [own for own in trained if own is not None]

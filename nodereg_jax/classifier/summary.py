@@ -108,7 +108,7 @@ def _column_groups(inputs: Inputs) -> list[dict[str, Any]]:
   if inputs.schema is None:
     return []
   groups = collections.defaultdict(list, {"id": [inputs.schema.id], "label": [inputs.schema.label]})
-  for column in inputs.schema.columns:
+  for column in sorted(inputs.schema.columns, key=lambda column: (len(column.name), column.name)):
     unit = "words" if column.kind == "text" else "categories"
     details = [f"{len(column.levels):,} {unit}" if column.levels else "", column.remark]
     groups[", ".join(filter(None, [column.kind, *details]))].append(column.name)

@@ -30,6 +30,7 @@ def run() -> NoReturn:
 
 def guarded(main: Callable[[], int | None]) -> NoReturn:
   """Runs a command, and ends bad input and Ctrl-C with one line rather than a traceback."""
+  flags.FLAGS.verbosity = logging.WARNING
   try:
     sys.exit(main())
   except InputError as error:
@@ -76,8 +77,6 @@ def _dispatch(arguments: Sequence[str]) -> None:
   def main(positional: list[str]) -> int:
     if positional[1:]:
       raise InputError(f"Unexpected argument {positional[1]!r}; flags look like --name=value.")
-    if not flags.FLAGS["verbosity"].present:
-      logging.set_verbosity(logging.WARNING)
     use_compilation_cache()
     return command.main(flags.FLAGS)
 

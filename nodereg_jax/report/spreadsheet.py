@@ -23,4 +23,5 @@ def _csv(frame: pd.DataFrame, text_columns: tuple[str, ...]) -> bytes:
   """Text that would run as a formula gets a leading apostrophe; a signed number is no formula."""
   for name in text_columns:
     frame[name] = [f"'{cell}" if _FORMULA.match(str(cell)) else cell for cell in frame[name]]
-  return frame.to_csv(index=False, float_format="%.7g", lineterminator="\r\n").encode()
+  frame = frame.astype(dict.fromkeys(frame.select_dtypes("float"), "float32")).round(7)
+  return frame.to_csv(index=False, lineterminator="\r\n").encode()

@@ -24,7 +24,7 @@ def run_auto(
   """Each task's outcome, and the portfolio. The tasks share one graph, whose features these are."""
   size, num_classes = features.shape[0], tasks[0].num_classes
   views = auto.make_views(features, sp.csr_array((size, 0)), to_scipy(tasks[0].graph), auto.Basis())
-  experts = auto.portfolio(views, len(tasks[0].train.nodes), choices, thorough=True)
+  experts = auto.portfolio(views, np.bincount(tasks[0].train.classes), choices, thorough=True)
   known = [np.full(size, -1) for _ in tasks]
   for classes, task in zip(known, tasks, strict=True):
     classes[task.train.nodes] = task.train.classes
@@ -50,8 +50,8 @@ def _blended(
     evidence[index] = auto.to_evidence(logits)
   priors = np.array([expert.prior for expert in experts])
   blend = auto.fit_blend(evidence[:, task.val.nodes], task.val.classes, priors, usable)
-  # Half the log prior lies between the best rules for accuracy and for balanced accuracy.
+  # All of the log prior is best for accuracy, and none for balanced accuracy; F1 lies between.
   counts = np.bincount(task.val.classes, minlength=task.num_classes)
-  logits = blend(evidence) + 0.5 * np.log(counts + 1)
+  logits = blend(evidence) + 0.75 * np.log(counts + 1)
   weights = {expert.name: float(w) for expert, w in zip(experts, blend.weights, strict=True)}
   return (logits - logits.mean(axis=1, keepdims=True)).astype(np.float32), {"blend": weights}

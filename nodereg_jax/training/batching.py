@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 
 from nodereg_jax.graph import num_nodes
+from nodereg_jax.training import loop
 from nodereg_jax.training.problem import Problem
 
 _MAX_STACKED_WIDTH = 384
@@ -91,7 +92,9 @@ def _compiled(function: Callable, axes: tuple[int | None, ...] | None) -> Callab
     one = lambda leaves, states: function(jax.tree.unflatten(structure, leaves), *states, *common)
     return (one if axes is None else jax.vmap(one, in_axes=(axes, 0)))(tuple(leaves), states)
 
-  return jax.jit(run)
+  # Initialisation runs once, so optimising it would cost more than it saves.
+  is_brief = function is loop.init and jax.default_backend() == "cpu"
+  return jax.jit(run, compiler_options={"xla_backend_optimization_level": 0} if is_brief else None)
 
 
 def _runs_in_flight(problem: Problem) -> int:

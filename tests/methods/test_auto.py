@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import scipy.special
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from nodereg_jax.config import Fitting
 from nodereg_jax.methods import auto
-from nodereg_jax.methods.auto import structure
+from nodereg_jax.methods.auto import structure, trees
 from nodereg_jax.scenarios import Experiment, run_experiment
 from tests.graphs import assert_close
 
@@ -34,6 +36,16 @@ def test_triangles_and_diffusion_match_dense_formulas():
   assert_close(structure.diffused(matrix, dense, 60, 0.3), expected)
 
 
+@pytest.mark.parametrize("num_classes", [2, 4])
+def test_stored_trees_predict_what_scikit_learn_does(num_classes):
+  x, y = np.random.default_rng(0).normal(size=(400, 5)), np.arange(200) % num_classes
+  x[:200, 0] += y
+  options = {"max_iter": 10, "min_samples_leaf": 3}
+  expected = HistGradientBoostingClassifier(**options).fit(x[:200], y).predict_proba(x)
+  logits = trees.apply_trees(trees.fit_trees(x[:200], y, 0, **options), x)
+  assert_close(scipy.special.softmax(logits, axis=1), expected)
+
+
 def test_a_fitted_basis_does_not_refit():
   basis, x = auto.Basis(), np.random.default_rng(0).normal(size=(50, 4))
   transform = lambda x: basis.scaled("s", basis.projected("p", basis.standardized("z", x), 2))
@@ -51,9 +63,9 @@ def test_a_fitted_basis_does_not_refit():
 )
 def test_it_searches_only_what_is_left_unset(views, config, searched):
   choices = auto.Choices.of(Fitting(settings={"hidden": 5}, **config))
-  experts = [expert.resolved() for expert in auto.portfolio(views, 20, choices)]
+  experts = [expert.resolved() for expert in auto.portfolio(views, np.array([8, 8, 2]), choices)]
   assert {e.options.get("nodereg.weight") for e in experts if e.kind == "graph"} == searched
-  assert {e.settings["hidden"] for e in experts if e.kind != "spread"} == {5}
+  assert {e.settings["hidden"] for e in experts if e.is_network} == {5}
 
 
 def test_auto_is_the_default_and_far_ahead_of_plain_training():

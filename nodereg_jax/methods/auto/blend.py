@@ -12,8 +12,8 @@ import scipy.special
 
 from nodereg_jax.methods.auto.experts import stratified_sample
 
-_FLOOR = 1e-3
-_WEIGHT_PULL, _OFFSET_PULL = 4.0, 4.0  # Ridge penalties, in units of one label's loss.
+_FLOOR = 0.01
+_WEIGHT_PULL, _OFFSET_PULL = 4.0, 2.0  # Ridge penalties, in units of one label's loss.
 _MAX_CELLS = 4_000_000
 _NEGLIGIBLE = 0.03
 

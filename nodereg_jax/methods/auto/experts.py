@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.graph import graph_from_adjacency
-from nodereg_jax.methods.auto import structure
+from nodereg_jax.methods.auto import structure, trees
 from nodereg_jax.methods.auto.portfolio import Expert
 from nodereg_jax.methods.auto.views import Views
 from nodereg_jax.models import Model
@@ -31,7 +31,7 @@ from nodereg_jax.training import (
 )
 
 _BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
-_SELF_TRAINING_NODES = 25_000
+_SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
 _BYTES_IN_FLIGHT = 2**28
 
 
@@ -51,23 +51,24 @@ class _Minibatch(Method):
     labels = batch.labels
     if len(labels.nodes) <= _BATCH_ROWS:
       return batch
-    chosen = jax.random.choice(step.key, len(labels.nodes), (_BATCH_ROWS,), p=step.state["odds"])
+    points = 1 - jax.random.uniform(step.key, (_BATCH_ROWS,))
+    chosen = jnp.searchsorted(step.state["cumulative_odds"], points)
     labels = jax.tree.map(lambda x: x[chosen], labels)
     graph = batch.graph._replace(nodes=batch.graph.nodes[labels.nodes])
     return batch.replace(graph=graph, labels=labels.replace(nodes=jnp.arange(_BATCH_ROWS)))
 
   def init_state(self, task: Task) -> Named:
     classes, mask = np.asarray(task.train.classes), np.asarray(task.train.mask)
-    odds = mask / np.sqrt(np.maximum(np.bincount(classes, mask), 1))[classes]
-    return {"odds": (odds / odds.sum()).astype(np.float32)}
+    odds = np.cumsum(mask / np.sqrt(np.maximum(np.bincount(classes, mask), 1))[classes])
+    return {"cumulative_odds": (odds / odds[-1]).astype(np.float32)}
 
 
 def train_experts(
   views: Views, num_classes: int, jobs: Sequence[Job], progress: Progress | None = None
 ) -> list[Named | None]:
   """Each job's variables after its last epoch; None if it diverged."""
-  trained: list[Named | None] = [{} for _ in jobs]
-  indices = [i for i, job in enumerate(jobs) if job.expert.kind != "spread"]
+  trained: list[Named | None] = [_grown(views, j) if j.expert.kind == "trees" else {} for j in jobs]
+  indices = [i for i, job in enumerate(jobs) if job.expert.is_network]
   done = 0
   for runs in _batches(_runs(views, num_classes, [jobs[i] for i in indices])):
 
@@ -91,6 +92,9 @@ def apply_expert(
 ) -> tuple[np.ndarray, np.ndarray]:
   """The logits and hidden representations of some nodes."""
   one_hot = _one_hot(classes, num_classes)
+  if expert.kind == "trees":
+    logits = trees.apply_trees(variables, views.matrix(expert.blocks, one_hot, rows))
+    return logits, logits
   if expert.kind == "spread":
     logits = structure.spread_labels(views.undirected, one_hot, **expert.options)[rows]
     return logits, logits
@@ -134,14 +138,19 @@ def _outputs(
   return method.predict(output.logits, task), output.hidden
 
 
+def _grown(views: Views, job: Job) -> Named:
+  rows = np.flatnonzero(job.classes >= 0)
+  rows = rows[stratified_sample(job.classes[rows], _TREE_ROWS)]
+  x = np.hstack([views.blocks[name][rows] for name in job.expert.blocks])
+  return trees.fit_trees(x, job.classes[rows], job.seed, **job.expert.options)
+
+
 def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
   """Pads all jobs of a kind to one shape, so that they share a compilation."""
   if not jobs:
     return
   known = functools.reduce(np.maximum, (job.classes for job in jobs))
-  labelled, nobody = np.flatnonzero(known >= 0), _one_hot(np.full(len(known), -1), num_classes)
-  row_blocks = {job.expert.blocks for job in jobs if job.expert.kind == "rows"}
-  width = max((views.matrix(blocks, nobody, slice(1)).shape[1] for blocks in row_blocks), default=0)
+  labelled, width = np.flatnonzero(known >= 0), views.row_width(num_classes)
   graph, nodes, built_for = None, labelled, None
   for job in jobs:
     expert, (method, settings) = job.expert, job.expert.build()

@@ -4,12 +4,15 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import numpy as np
+
 from nodereg_jax.config import Fitting, Settings
 from nodereg_jax.methods.auto.views import Views
 from nodereg_jax.methods.registry import describe, make_method
 from nodereg_jax.training import Method, default_settings
 
 NODEREG_WEIGHTS = (0.0, 0.3)
+_MAX_TREE_WORK = 1000  # Columns × trees per round.
 _SELF_TRAINED = {
   "propagated": "features smoothed far over the graph",
   "nearby": "features smoothed over a few steps",
@@ -26,7 +29,8 @@ class Expert:
     name: Unique in its portfolio.
     description: For the report.
     kind: `graph` trains on all nodes and edges; `rows` on minibatches of labelled nodes, whose
-      blocks already hold their neighbourhoods; `spread` only propagates labels.
+      blocks already hold their neighbourhoods; `trees` boosts on those nodes; `spread` only
+      propagates labels.
     blocks: Its inputs, from `Views.matrix`.
     prior: Its weight in the blend before any label is held out.
     method: As `make_method` takes it, with `regularizer` and `options`.
@@ -35,7 +39,7 @@ class Expert:
 
   name: str
   description: str
-  kind: Literal["graph", "rows", "spread"]
+  kind: Literal["graph", "rows", "trees", "spread"]
   blocks: tuple[str, ...] = ()
   prior: float = 0.0
   method: str = "erm"
@@ -48,13 +52,17 @@ class Expert:
     """Whether it works on nodes with no path to the ones that it was trained on."""
     return self.kind != "spread" and not {"labels", "positions"}.intersection(self.blocks)
 
+  @property
+  def is_network(self) -> bool:
+    return self.kind in ("graph", "rows")
+
   def build(self) -> tuple[Method, Settings]:
     method = make_method(self.method, self.regularizer, self.options)
     return method, Settings(**{**default_settings(method), **self.settings})
 
   def resolved(self) -> "Expert":
     """The same expert with every default written out."""
-    if self.kind == "spread":
+    if not self.is_network:
       return self
     method, settings = self.build()
     options = {f"{part}.{k}": v for part, own in describe(method).items() for k, v in own.items()}
@@ -86,11 +94,15 @@ class Choices:
     return choices
 
 
-def portfolio(views: Views, num_labels: int, choices: Choices, *, thorough: bool = False) -> list[Expert]:
+def portfolio(
+  views: Views, counts: np.ndarray, choices: Choices, *, thorough: bool = False
+) -> list[Expert]:
   """Experts for neighbours that agree, neighbours that differ, and edges that mean nothing.
 
-  `thorough` widens and lengthens self-training, for callers that train each expert only once.
+  `counts` holds the labels per class. `thorough` widens and lengthens self-training, for callers
+  that train each expert only once.
   """
+  num_labels, num_classes = int(counts.sum()), len(counts)
   has = lambda *names: tuple(name for name in names if name in views.blocks)
   has_edges = views.adjacency.nnz > 0
   experts = []
@@ -102,7 +114,7 @@ def portfolio(views: Views, num_labels: int, choices: Choices, *, thorough: bool
     "dropout": 0.3,
     "learning_rate": 0.01,
     "anneal": True,
-    "epochs": min(max(150, num_labels // 6), 1500),
+    "epochs": min(max(150, num_labels // 10), 1500),
   }
 
   def network(
@@ -113,11 +125,12 @@ def portfolio(views: Views, num_labels: int, choices: Choices, *, thorough: bool
 
   if has("own"):
     experts.append(network("graph_free", "a node's own features", has("own", "bins"), 0.3, 0.1))
-  apart = has("own", "bins", "neighbors", "roles")
+  apart = has("own", "bins", "neighbors", "neighbor_bins", "roles")
   seen = "a node and its neighbours, kept apart" if has("own") else "a node's degree and clustering"
   experts.append(network("neighbors", seen, apart, 1.0, 0.1))
+  experts += _trees(views, num_labels, num_classes)
   if has_edges:
-    around = (*has("own", "bins", "neighbors", "roles", "positions"), "labels")
+    around = (*has("own", "bins", "neighbors", "neighbor_bins", "roles", "positions"), "labels")
     experts.append(
       network("neighbors_and_labels", f"{seen}, and the labels around it", around, 0.1, 0.0)
     )
@@ -148,6 +161,28 @@ def single_expert(views: Views, method: str, choices: Choices) -> Expert:
     choices.options,
     settings,
   )
+
+
+def _trees(views: Views, num_labels: int, num_classes: int) -> list[Expert]:
+  """Only for columns that mean something one by one, and where boosting is affordable."""
+  if not views.has_numbers or num_labels < 100:
+    return []
+  for blocks in (("own", "neighbors", "roles"), ("own", "roles")):
+    width = sum(views.blocks[name].shape[1] for name in blocks)
+    if width * (1 if num_classes == 2 else num_classes) <= _MAX_TREE_WORK * min(
+      1 + num_labels // 5000, 3
+    ):
+      options = {
+        "max_iter": 50 if num_labels < 5000 else 100,
+        "learning_rate": 0.15,
+        "max_leaf_nodes": 12 if num_labels < 5000 else 24,
+        "min_samples_leaf": 5 if num_labels < 5000 else 20,
+        "l2_regularization": 1.0,
+        "max_bins": 63,
+      }
+      seen = "thresholds on a node's features" + " and its neighbours'" * ("neighbors" in blocks)
+      return [Expert("boosted_trees", seen, "trees", blocks, 0.05, options=options)]
+  return []
 
 
 def _self_training(block: str, num_labels: int, choices: Choices, thorough: bool) -> list[Expert]:

@@ -52,10 +52,8 @@ def positions(undirected: sp.csr_array, width: int = 64) -> np.ndarray:
   """A spectral embedding, from both ends of the spectrum: communities, and two-sided structure."""
   matrix = normalized(undirected, slack=undirected.sum() / undirected.shape[0])
   values, vectors = leading_directions(matrix, width, iterations=10)
-  return (
-    unit_rows(vectors * (values / max(values[0], 1e-12)) ** 2)
-    * (undirected.sum(axis=1) > 0)[:, None]
-  )
+  # The last values belong to the noise; a direction counts by how far it stands out from them.
+  return unit_rows(vectors * (values - 0.9 * values[-1])) * (undirected.sum(axis=1) > 0)[:, None]
 
 
 def extended_positions(

@@ -21,13 +21,14 @@ class Views:
   """A graph's feature blocks, each `[nodes, width]`.
 
   Attributes:
-    blocks: `own` features and their `bins`; the means, and for few columns the sums, over
-      `neighbors`; features `propagated` far or `nearby`; structural `roles`; and spectral `positions`.
-      A block that does not apply is absent.
+    blocks: `own` features and their `bins`; means, and for few columns sums, over `neighbors`,
+      and `neighbor_bins`; features `propagated` far or `nearby`; structural `roles`; and spectral
+      `positions`. A block that does not apply is absent.
     adjacency: Without self-loops, and with a typical weight of 1.
     undirected: Its symmetric form.
     directions: Matrices that sum over a node's neighbours: one, or senders and receivers apart.
     positions: Before scaling, if there is such a block.
+    has_numbers: Whether any feature is not part of a bag.
   """
 
   blocks: dict[str, np.ndarray]
@@ -35,6 +36,12 @@ class Views:
   undirected: sp.csr_array
   directions: list[sp.csr_array]
   positions: np.ndarray | None
+  has_numbers: bool
+
+  def row_width(self, num_classes: int) -> int:
+    """The width of all blocks together, but for the smoothed ones."""
+    stored = sum(x.shape[1] for name, x in self.blocks.items() if name not in _DIFFUSIONS)
+    return stored + (2 * len(self.directions) + 1) * num_classes
 
   def matrix(
     self, names: Sequence[str], one_hot: np.ndarray, rows: np.ndarray | slice = slice(None)
@@ -85,7 +92,7 @@ def make_views(
     else:
       positions = structure.extended_positions(undirected, *known_positions)
     blocks["positions"] = basis.scaled("positions", positions)
-  return Views(blocks, adjacency, undirected, directions, positions)
+  return Views(blocks, adjacency, undirected, directions, positions, dense.shape[1] > 0)
 
 
 def _separate(numbers: Matrix, bags: sp.csr_array, basis: Basis) -> tuple[np.ndarray, sp.csr_array]:
@@ -151,7 +158,9 @@ def _feature_blocks(
     # Sums start from zero for the smallest value, so that those of an indicator are counts.
     amounts = own[-1] - basis.keep("least", lambda: np.quantile(own[-1], 0.01, axis=0))
     sums = np.hstack([direction @ amounts for direction in directions])
-    neighbors += [basis.standardized("sums", sums), structure.row_mean(undirected) @ blocks["bins"]]
+    neighbors.append(basis.standardized("sums", sums))
+    around = basis.scaled("neighbor_bins", structure.row_mean(undirected) @ blocks["bins"])
+    blocks["neighbor_bins"] = around
   return blocks | {
     "own": np.hstack(own),
     "neighbors": np.hstack([basis.scaled(f"neighbors.{i}", x) for i, x in enumerate(neighbors)]),
