@@ -13,7 +13,7 @@ import scipy.special
 from nodereg_jax.methods.auto.experts import stratified_sample
 
 _FLOOR = 0.01
-_WEIGHT_PULL, _OFFSET_PULL = 4.0, 2.0  # Ridge penalties, in units of one label's loss.
+_WEIGHT_PULL, _OFFSET_PULL = 20.0, 100.0  # Ridge penalties, in units of one label's loss.
 _MAX_CELLS = 4_000_000
 _NEGLIGIBLE = 0.03
 
@@ -59,13 +59,15 @@ def fit_blend(
   counts = np.bincount(classes, minlength=num_classes)
   mass = np.sqrt(np.where(counts > 0, counts, 1e-12))
   importance = len(classes) / repeats / mass.sum() / mass[classes]
+  # An offset learned from two labels of a class is mostly noise.
+  offset_pull = _OFFSET_PULL / np.clip(counts.min() / repeats, 2, 50)
   targets = np.eye(num_classes)[classes]
 
   def loss_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
     weights, offsets = x[:size], x[size:]
     log_p = scipy.special.log_softmax(Blend(weights, offsets)(evidence) + np.log(mass), axis=1)
     error = importance[:, None] * (np.exp(log_p) - targets)
-    pulls = np.concatenate([_WEIGHT_PULL * (weights - priors), _OFFSET_PULL * offsets])
+    pulls = np.concatenate([_WEIGHT_PULL * (weights - priors), offset_pull * offsets])
     loss = (
       -importance @ np.sum(log_p * targets, axis=1)
       + pulls @ np.append(weights - priors, offsets) / 2
