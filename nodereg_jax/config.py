@@ -134,6 +134,7 @@ class Reading:
   source: str | None = option(None, "The column of an edge's first end. Default: by name.")
   target: str | None = option(None, "The column of an edge's second end. Default: by name.")
   weight: str | None = option(None, "The column of an edge's weight. Default: by name, if any.")
+  header: bool | None = option(None, "Whether the node table has a header. Default: detected.")
   directed: bool = option(False, "Tell a node's incoming edges from its outgoing ones.")
   dates: str | None = option(None, "How to read 01/02/2024.", choices=("day_first", "month_first"))
   unlabelled: Sequence[str] | None = option(None, "Labels that mean the same as a blank.")

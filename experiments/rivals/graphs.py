@@ -50,7 +50,8 @@ def rule_graph(seed: int, nodes: int = 4000) -> Dataset:
   x = rng.normal(size=(nodes, 20))
   labels = ((x[:, 0] > 0.3) ^ (x[:, 1] > -0.4)) * (1 + (x[:, 2] > 0.5))
   labels = np.where(rng.random(nodes) < 0.05, rng.integers(3, size=nodes), labels)
-  return _generated(np.exp(x), *rng.integers(nodes, size=(2, 3 * nodes)), labels)
+  senders, receivers = rng.integers(nodes, size=(2, 3 * nodes))
+  return _generated(np.exp(x), senders, receivers, labels)
 
 
 def _generated(

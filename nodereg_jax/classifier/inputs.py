@@ -15,7 +15,7 @@ from nodereg_jax.data.tables.columns import encode
 from nodereg_jax.data.tables.edges import read_edges
 from nodereg_jax.data.tables.leaks import check_for_leaks
 from nodereg_jax.data.tables.nodes import Schema
-from nodereg_jax.data.tables.table import as_text
+from nodereg_jax.data.tables.table import Table, as_text, listed
 from nodereg_jax.errors import InputError
 from nodereg_jax.graph.build import checked_edges
 
@@ -34,7 +34,7 @@ class Inputs:
     classes: Each node's index in `names`, or -1.
     schema: How the node table was read; None for arrays.
     edge_reading: How the edge table was read, in words.
-    restating: Feature columns that give the label away.
+    warnings: What the user should know about it.
   """
 
   ids: np.ndarray
@@ -46,7 +46,7 @@ class Inputs:
   classes: np.ndarray
   schema: Schema | None = None
   edge_reading: str = ""
-  restating: tuple[str, ...] = ()
+  warnings: tuple[str, ...] = ()
 
 
 def is_table(value: Any) -> bool:
@@ -79,33 +79,48 @@ def _from_tables(
 ) -> Inputs:
   table = node_tables.read_nodes(nodes, reading, schema)
   ids = node_tables.node_ids(table, node_tables.id_column(table, reading, schema))
-  names, classes = [], np.full(len(ids), -1)
+  names: list[Any] = []
+  classes = np.full(len(ids), -1)
   if training:
-    names, classes = node_tables.node_labels(
-      table, node_tables.label_column(table, reading), reading.unlabelled
-    )
+    label = node_tables.label_column(table, reading)
+    names, classes = node_tables.node_labels(table, label, reading.unlabelled)
   by_id = np.argsort(ids, kind="stable")
-  table, ids, classes = (
-    dataclasses.replace(table, frame=table.frame.iloc[by_id]),
-    ids[by_id],
-    classes[by_id],
-  )
+  table = dataclasses.replace(table, frame=table.frame.iloc[by_id])
+  ids, classes = ids[by_id], classes[by_id]
   if not is_table(edges):
     raise InputError("A node table needs an edge table: a file or a DataFrame of ids.")
-  *ends, description = read_edges(edges, reading, pd.Index(ids, dtype=object))
-  restating: tuple[str, ...] = ()
+  links = read_edges(edges, reading, pd.Index(ids, dtype=object))
+  weights = links.weights
   if schema is None:
-    schema = node_tables.infer_schema(table, reading)
-    schema, restating = check_for_leaks(table, schema, classes)
+    schema = node_tables.infer_schema(table, reading, links.weight_column)
+    schema, warnings = check_for_leaks(table, schema, classes)
+  else:
+    warnings = _differences(table, schema)
+    if schema.weight and weights is None:
+      raise InputError(f"The edge table lacks a column that the model needs: {schema.weight!r}.")
+    weights = weights if schema.weight else None
+  if not table.is_unicode:
+    warnings.append(f"{table.source} is not Unicode, and was read as Windows-1252 (Western).")
   numbers, bags = encode(table, schema.columns, reading.dates)
-  adjacency = _adjacency(len(ids), *ends, directed=reading.directed)  # type: ignore[misc]
-  return Inputs(
-    ids, np.argsort(by_id), numbers, bags, adjacency, names, classes, schema, description, restating
+  adjacency = _adjacency(
+    len(ids), links.senders, links.receivers, weights, directed=reading.directed
   )
+  order = np.argsort(by_id)
+  return Inputs(
+    ids, order, numbers, bags, adjacency, names, classes, schema, links.description, tuple(warnings)
+  )
+
+
+def _differences(table: Table, schema: Schema) -> list[str]:
+  """Columns that were full in training and are blank throughout a table to predict."""
+  found = (table.find([c.name]) for c in schema.columns if c.kind != "ignored" and not c.remark)
+  blank = [name for name in found if name and table.frame[name].isna().all()]
+  return [f"The model relies on columns that are blank here: {listed(blank)}."] if blank else []
 
 
 def _from_arrays(nodes: Any, edges: Any, labels: Any, reading: Reading, training: bool) -> Inputs:
-  size = None
+  size: int | None = None
+  ends: Any
   if hasattr(nodes, "senders"):  # A GraphsTuple.
     size, weights = int(np.sum(nodes.n_node)), nodes.edges
     nodes, ends = nodes.nodes, (nodes.senders, nodes.receivers)

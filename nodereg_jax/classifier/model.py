@@ -93,13 +93,13 @@ class Classifier:
     Args:
       nodes: As for `fit`: a table if the model was trained on one, else arrays or a graph.
       edges: As for `fit`.
-      **reading: `id`, `source`, `target`, `weight` or `dates`, where they differ from training.
+      **reading: `id`, `source`, `target`, `weight`, `header` or `dates`, if unlike in training.
     """
     if is_table(nodes) != (self.schema is not None):
       trained_on = "arrays" if self.schema is None else "a node table"
       raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
     # The id column is found through the schema, which also knows the usual names.
-    how = dataclasses.replace(self.reading, **{"id": None, **reading})
+    how = dataclasses.replace(dataclasses.replace(self.reading, id=None, header=None), **reading)
     inputs = read_inputs(nodes, edges, None, how, training=False, schema=self.schema)
     if inputs.numbers.shape[1] != self.num_features:
       raise InputError(
@@ -128,7 +128,7 @@ class Classifier:
     self, inputs: Inputs, evidence: np.ndarray, embeddings: np.ndarray, anchored: np.ndarray
   ) -> Predictions:
     """Blends the experts' evidence, and restores the user's order."""
-    logits, notes = self.blend(evidence), []
+    logits, notes = self.blend(evidence), list(inputs.warnings)
     if self.portable_blend is not None and not anchored.all():
       logits[~anchored] = self.portable_blend(evidence[:, ~anchored])
       if any(

@@ -29,19 +29,7 @@ def describe_inputs(inputs: Inputs, reading: Reading) -> dict[str, Any]:
 
 
 def warnings_about(inputs: Inputs) -> list[str]:
-  warnings = []
-  ignored = (
-    {c.name for c in inputs.schema.columns if c.kind == "ignored"} if inputs.schema else set()
-  )
-  for name in inputs.restating:
-    outcome = (
-      "It was left out, as the unlabelled nodes lack it."
-      if name in ignored
-      else (
-        "The scores hold only if it is known before the label is; otherwise pass it to --ignore."
-      )
-    )
-    warnings.append(f"The column {name!r} restates the label. {outcome}")
+  warnings = list(inputs.warnings)
   counts = np.bincount(inputs.classes[inputs.classes >= 0])
   if lone := [name for name, count in zip(inputs.names, counts, strict=True) if count == 1]:
     warnings.append(f"A class with one label is learned, but cannot be scored: {listed(lone)}.")
@@ -86,7 +74,7 @@ def _label_next(inputs: Inputs, views: Views, probabilities: np.ndarray) -> list
   degrees = np.diff(views.undirected.indptr)
   predicted = probabilities.argmax(axis=1)
   worth = (1 - probabilities.max(axis=1) + 1e-9) * np.log(2 + degrees) * (inputs.classes < 0)
-  picks = []
+  picks: list[dict[str, Any]] = []
   while len(picks) < _SUGGESTIONS and worth.max() > 0:
     node = int(worth.argmax())
     second, first = np.argsort(probabilities[node], kind="stable")[-2:]

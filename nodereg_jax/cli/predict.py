@@ -13,6 +13,7 @@ from nodereg_jax import storage
 from nodereg_jax.cli import flags as cli
 from nodereg_jax.cli.fit import define_table_flags
 from nodereg_jax.config import Reading
+from nodereg_jax.errors import InputError
 
 _FIXED_BY_THE_MODEL = ("label", "directed", "unlabelled", "categorical", "text", "ignore")
 
@@ -30,6 +31,8 @@ def main(values: flags.FlagValues) -> int:
   from nodereg_jax.report import spreadsheet, terminal
 
   out = pathlib.Path(values.out).expanduser()
+  if out.suffix in (".json", ".html", ".msgpack"):  # What else lies in a model's folder.
+    raise InputError(f"--out is a CSV file, and cannot end in {out.suffix}.")
   writers = {out: spreadsheet.predictions_csv}
   if values.embeddings:
     writers[out.parent / f"{out.stem}_embeddings.csv"] = spreadsheet.embeddings_csv

@@ -67,6 +67,9 @@ HABITS = {
   "old_mac": lambda text: text.replace("\n", "\r"),
   "title": lambda text: "Export of May, final\n\n" + text,
   "padded_title": lambda text: "Export" + "," * text.splitlines()[0].count(",") + "\n" + text,
+  "wide_title": lambda text: (
+    "Exported:,2024" + "," * (text.split()[0].count(",") - 1) + "\n" + text
+  ),
   "empty_rows": lambda text: text.replace("\n", "\n\n,,\n"),
   "upper_case_header": lambda text: text.replace(text.split()[0], text.split()[0].upper()),
   "spaces": each_line(lambda line: " " + line.replace(",", " , ") + " "),
@@ -103,6 +106,19 @@ def test_tables_without_a_header_go_by_position(read):
     ["a", "b"],
     2,
   )
+
+
+def test_a_first_row_of_words_is_a_node_if_its_values_recur(read):
+  assert len(read("ann,red,cat\nbob,red,dog\n", "ann,bob\n").ids) == 2
+
+
+def test_a_later_table_is_read_with_the_training_tables_notation(read, tmp_path):
+  schema = read("id;n;day;label\na;3,5;25/01/1970;x\nb;1.200;;y\n", "u,v,w\na,b,2").schema
+  (nodes := tmp_path / "later.csv").write_text("id;n;day\na;1.200;02/01/1970\nb;950;\n")
+  later = read_inputs(nodes, tmp_path / "edges.csv", None, Reading(), training=False, schema=schema)
+  assert later.numbers[0, [0, -1]].tolist() == [1, 1200]
+  with pytest.raises(InputError, match="lacks a column.*'w'"):
+    read_inputs(nodes, pd.DataFrame([["a", "b"]]), None, Reading(), training=False, schema=schema)
 
 
 def test_direction_and_repeated_edges(read):
@@ -151,6 +167,10 @@ MANY = "id,x,label\n" + "".join(f"n{i},{i}.5,{i % 2}\n" for i in range(40))
     ({"nodes": NODES.replace("size", "colour")}, "two columns named 'colour'"),
     ({"edges": "a,b,c\n007,NA,NA\n"}, "--source and --target"),
     ({"label": "lable"}, "Did you mean 'label'"),
+    ({"nodes": NODES.replace("2.25,", '2.25,"')}, "row 3: an unclosed quote"),
+    ({"nodes": "name,2019,party\nann,1,a\nbob,2,b\n"}, "--header or --noheader"),
+    ({"nodes": NODES.replace("id,", ",", 1)}, "--id=1"),
+    ({"edges": "Na,MÜLLER\n"}, "row 1: unknown id 'Na'"),
     ({"nodes": ""}, "holds no table"),
     ({"nodes": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\x81"}, "not a text table"),
     ({"suffix": ".xlsx"}, "Cannot read"),
@@ -179,7 +199,8 @@ def test_a_column_that_restates_the_label_is_named(read, elsewhere, kind):
     f"{i},{elsewhere},1," for i in range(30, 60)
   ]
   inputs = read("id,copy,other,label\n" + "\n".join(rows), "u,v\n0,1\n")
-  assert inputs.restating == ("copy",) and inputs.schema.columns[0].kind == kind
+  assert len(inputs.warnings) == 1 and "'copy'" in inputs.warnings[0]
+  assert inputs.schema.columns[0].kind == kind
 
 
 @pytest.mark.parametrize("free, message", [(600, "unpacks to over"), (20_000, "need about")])

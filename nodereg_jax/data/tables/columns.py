@@ -27,12 +27,14 @@ class Column:
     kind: `numeric`, `date`, `categorical`, `text` or `ignored`.
     levels: The categories or words that get a feature; others count as none of them.
     remark: Why it is ignored, or how much of it is missing.
+    notation: Its decimal mark or date order, for later tables that do not show theirs.
   """
 
   name: str
   kind: str
   levels: tuple[str, ...] = ()
   remark: str = ""
+  notation: str | None = None
 
   @property
   def is_bag(self) -> bool:
@@ -44,16 +46,17 @@ def infer_column(table: Table, name: str, date_order: str | None, kind: str | No
   if kind == "ignored":
     return Column(name, kind, remark="as asked")
   if kind is None:
-    numbers, kind = values.numbers(table, name), "numeric"
-    if numbers is None:
-      numbers, kind = values.dates(table, name, date_order), "date"
-    if numbers is not None:
+    parsed, kind = values.numbers(table, name), "numeric"
+    if parsed is None:
+      parsed, kind = values.dates(table, name, date_order), "date"
+    if parsed is not None:
+      numbers = parsed.values
       is_missing = np.isnan(numbers)
       if is_missing.all() or numbers.min() == numbers.max():
         return Column(name, "ignored", remark="empty" if is_missing.all() else "constant")
       if re.fullmatch(r"column \d+|Unnamed: \d+", name) and _counts_rows(numbers):
         return Column(name, "ignored", remark="row numbers")
-      return Column(name, kind, remark=_missing(is_missing.mean()))
+      return Column(name, kind, remark=_missing(is_missing.mean()), notation=parsed.notation)
     kind = None
 
   cells = values.present(table, name)
@@ -87,9 +90,13 @@ def encode(
   for column, name in zip(used, names, strict=True):
     assert name is not None
     if column.kind == "numeric":
-      dense.append(np.array([values.numbers(table, name, required=True)], np.float32))
+      parsed = values.numbers(table, name, column.notation, required=True)
+      assert parsed is not None
+      dense.append(parsed.values[None].astype(np.float32))
     elif column.kind == "date":
-      dense.append(_calendar(np.array(values.dates(table, name, date_order, required=True))))
+      parsed = values.dates(table, name, date_order or column.notation, required=True)
+      assert parsed is not None
+      dense.append(_calendar(parsed.values))
     elif column.is_bag:
       bags.append(_indicators(table, name, column))
     else:

@@ -1,14 +1,15 @@
 """The edge table."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nodereg_jax.config import Reading
 from nodereg_jax.data.tables import values
-from nodereg_jax.data.tables.read import Expected, read_table
-from nodereg_jax.data.tables.table import Table, listed, name_key, shown
+from nodereg_jax.data.tables.parse import Expected
+from nodereg_jax.data.tables.read import read_table
+from nodereg_jax.data.tables.table import Table, listed, shown
 from nodereg_jax.errors import InputError
 
 _SOURCE_NAMES = (
@@ -42,30 +43,36 @@ _TARGET_NAMES = (
 _WEIGHT_NAMES = ("weight", "weights", "edge_weight", "w")
 
 
-def read_edges(
-  source: Any, reading: Reading, ids: pd.Index
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, str]:
-  """Senders and receivers as positions in `ids`, any weights, and how the table was read."""
-  named = {
-    name_key(n) for n in (reading.source, reading.target, *_SOURCE_NAMES, *_TARGET_NAMES) if n
-  }
+class Edges(NamedTuple):
+  """Ends as positions among the nodes' ids, and how the table was read."""
 
-  def is_header(row: list[str]) -> bool:
+  senders: np.ndarray
+  receivers: np.ndarray
+  weights: np.ndarray | None
+  weight_column: str | None
+  description: str
+
+
+def read_edges(source: Any, reading: Reading, ids: pd.Index) -> Edges:
+  names = [n for n in (reading.source, reading.target) if n and not n.isdigit()]
+
+  def is_header(rows: list[list[str]]) -> bool:
     # A first edge with a mistyped id must be reported, not taken for a header.
-    is_named = sum(name_key(cell) in named and not cell.isdigit() for cell in row) >= 2
-    return is_named or not any(cell in ids or cell.isdigit() for cell in row)
+    known = set(ids.str.casefold())
+    return not any(cell.casefold() in known or cell.isdigit() for cell in rows[0])
 
-  table = read_table(source, "edge", Expected(is_header, lambda t: list(_ends(t, reading))))
+  usual = [name for name in (*names, *_SOURCE_NAMES, *_TARGET_NAMES) if name not in ids]
+  table = read_table(source, "edge", Expected(usual, is_header, lambda t: list(_ends(t, reading))))
   ends = _ends(table, reading)
   senders, receivers = (_positions(table, name, ids) for name in ends)
   others = [name for name in table.names if name not in ends]
   weight = table.column(reading.weight) if reading.weight else table.find(_WEIGHT_NAMES)
   if weight is None and not table.has_header and len(others) == 1:
-    weight = others[0] if values.numbers(table, others[0]) is not None else None
+    weight = others[0] if values.numbers(table, others[0]) else None
   description = f"from {ends[0]!r} to {ends[1]!r}" + (f", weighted by {weight!r}" if weight else "")
   if ignored := [name for name in others if name != weight]:
     description += f"; ignored {listed(ignored)}"
-  return senders, receivers, _weights(table, weight) if weight else None, description
+  return Edges(senders, receivers, _weights(table, weight) if weight else None, weight, description)
 
 
 def _ends(table: Table, reading: Reading) -> tuple[str, str]:
@@ -96,7 +103,9 @@ def _positions(table: Table, name: str, ids: pd.Index) -> np.ndarray:
 
 
 def _weights(table: Table, name: str) -> np.ndarray:
-  weights = np.array(values.numbers(table, name, required=True))
+  parsed = values.numbers(table, name, required=True)
+  assert parsed is not None
+  weights = parsed.values
   if (bad := np.flatnonzero(~(weights >= 0))).size:
     problem = "missing" if np.isnan(weights[bad[0]]) else f"negative: {weights[bad[0]]:g}"
     raise table.error(bad[0], f"the weight in column {name!r} is {problem}.")

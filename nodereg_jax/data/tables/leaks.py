@@ -11,41 +11,49 @@ from nodereg_jax.data.tables.nodes import Schema
 from nodereg_jax.data.tables.table import Table
 
 
-def check_for_leaks(
-  table: Table, schema: Schema, classes: np.ndarray
-) -> tuple[Schema, tuple[str, ...]]:
-  """Names the columns that match the labels one to one.
+def check_for_leaks(table: Table, schema: Schema, classes: np.ndarray) -> tuple[Schema, list[str]]:
+  """Warns of columns whose values decide the label, and drops those that only labelled nodes have.
 
-  One that the unlabelled nodes mostly lack is also dropped: it would earn a perfect score and
-  predict nothing.
+  The latter would earn a good score and predict nothing.
   """
-  is_labelled, num_classes = classes >= 0, classes.max() + 1
-  known = classes[is_labelled]
-  counts = np.bincount(known)
-  # With a handful of labels, some column matches them by chance.
-  chance = (
-    len(schema.columns) * np.prod(1 + np.arange(min(num_classes, 10))) * 0.5 ** min(len(known), 200)
-  )
-  restating, columns = [], []
+  is_labelled = classes >= 0
+  known, warnings, columns = classes[is_labelled], [], []
   for column in schema.columns:
-    if chance < 0.01 and column.kind in ("numeric", "categorical"):
-      codes = pd.factorize(table.frame[column.name])[0][is_labelled] + 1
-      if _matches(pd.factorize(codes)[0], known, counts):
-        restating.append(column.name)
-        is_present = np.zeros(len(classes), bool)
-        is_present[values.present(table, column.name).index] = True
-        if is_present[~is_labelled].sum() < 0.1 * np.sum(~is_labelled):
-          column = Column(
-            column.name, "ignored", remark="restates the label, and is blank elsewhere"
-          )
+    if column.kind != "ignored":
+      cells = table.frame[column.name]
+      is_present = cells.notna().to_numpy(copy=True)
+      if not pd.api.types.is_numeric_dtype(cells):
+        is_present = np.isin(np.arange(len(cells)), values.present(table, column.name).index)
+      codes = np.where(is_present, pd.factorize(cells)[0], -1)[is_labelled]
+      if (
+        np.sum(~is_labelled) >= 10
+        and is_present[~is_labelled].mean() < 0.1 * np.mean(codes >= 0) > 0.03
+      ):
+        warnings.append(
+          f"The column {column.name!r} was left out: the unlabelled nodes lack it, so it may "
+          "restate the label and cannot help to predict it."
+        )
+        column = Column(column.name, "ignored", remark="only labelled nodes have it")
+      elif _decides(codes, known, len(schema.columns)):
+        warnings.append(
+          f"The column {column.name!r} restates the label. The scores hold only if it is known "
+          "before the label is; otherwise pass it to --ignore."
+        )
     columns.append(column)
-  return dataclasses.replace(schema, columns=tuple(columns)), tuple(restating)
+  return dataclasses.replace(schema, columns=tuple(columns)), warnings
 
 
-def _matches(codes: np.ndarray, classes: np.ndarray, counts: np.ndarray) -> bool:
-  if codes.max() >= min(3 * len(counts), len(codes) / 2):
+def _decides(codes: np.ndarray, classes: np.ndarray, num_columns: int) -> bool:
+  """Whether each value goes with one class, too often for that to be chance."""
+  counts, is_present = np.bincount(classes), codes >= 0
+  codes, classes = pd.factorize(codes[is_present])[0], classes[is_present]
+  repeats = len(codes) - codes.max(initial=0) - 1
+  if repeats < len(is_present) / 2 or num_columns * (counts.max() / counts.sum()) ** repeats > 0.01:
     return False
-  table = np.zeros((codes.max() + 1, len(counts)))
+  table = np.zeros((codes.max() + 1, len(counts)), np.int32)
   np.add.at(table, (codes, classes), 1)
-  right = table.argmax(axis=1)[codes] == classes
-  return bool(np.mean(np.bincount(classes, right) / counts) >= 0.98)
+  is_right, sizes = table.argmax(axis=1)[codes] == classes, np.bincount(classes)
+  return bool(
+    np.sum(sizes > 0) > 1
+    and np.mean(np.bincount(classes, is_right)[sizes > 0] / sizes[sizes > 0]) >= 0.98
+  )

@@ -13,7 +13,8 @@ from nodereg_jax.config import Reading
 from nodereg_jax.data.limits import MAX_CLASSES
 from nodereg_jax.data.tables import values
 from nodereg_jax.data.tables.columns import Column, infer_column
-from nodereg_jax.data.tables.read import Expected, read_table
+from nodereg_jax.data.tables.parse import Expected
+from nodereg_jax.data.tables.read import read_table
 from nodereg_jax.data.tables.table import Table, listed, name_key, shown
 from nodereg_jax.errors import InputError
 
@@ -30,37 +31,62 @@ class Schema:
   label: str
   columns: tuple[Column, ...]
   has_header: bool = True
+  weight: str | None = None  # Of the edge table.
 
 
 def read_nodes(source: Any, reading: Reading, schema: Schema | None = None) -> Table:
   """Reads the file, keeping ids, labels and known categories as text."""
   named = [reading.id, reading.label, *((schema.id, schema.label) if schema else ())]
-  wanted = {name_key(n) for n in (*named, *_ID_NAMES, *_LABEL_NAMES) if n and not _is_number(n)}
+  names = [name for name in (*named, *_ID_NAMES, *_LABEL_NAMES) if name and not _is_number(name)]
 
-  def is_header(row: list[str]) -> bool:
-    is_named = bool((wanted - {"y"}).intersection(map(name_key, row)))
-    return is_named or not any(map(_is_number, row))
+  def is_header(rows: list[list[str]]) -> bool | None:
+    first, below = rows[0], rows[1:]
+    if reading.header is not None:
+      return reading.header
+    words = [i for i, cell in enumerate(first) if cell and not _is_number(cell)]
+    if any(row[i : i + 1] == [first[i]] for row in below for i in words):
+      return False  # A name does not come again among its own values.
+    if (set(map(name_key, names)) - {"y"}) & set(map(name_key, first)):
+      return True
+    if schema:
+      return schema.has_header
+    if _is_number(first[0]):
+      return False
+    return None if any(map(_is_number, first)) else True
 
   def text_columns(table: Table) -> list[str]:
     if schema is None:
       asked = map(table.column, (*reading.categorical, *reading.text))
       return [id_column(table, reading), label_column(table, reading), *asked]
-    known = (table.find([column.name]) for column in schema.columns if column.levels)
+    known = (table.find([c.name]) for c in schema.columns if c.levels or c.notation)
     return [id_column(table, reading, schema), *filter(None, known)]
 
-  table = read_table(source, "node", Expected(is_header, text_columns))
+  expected = Expected(names if reading.header is not False else (), is_header, text_columns)
+  table = read_table(source, "node", expected)
   if table.frame.empty:
     raise InputError(f"{table.source} has no nodes.")
+  if schema and not schema.has_header:
+    width = len(schema.columns) + 2
+    if len(table.names) not in (width, width - (schema.label == str(width))):
+      raise InputError(f"{table.source} needs the {width} columns that the model was trained on.")
   return table
 
 
 def id_column(table: Table, reading: Reading, schema: Schema | None = None) -> str:
   if reading.id:
     return table.column(reading.id)
-  return table.find([*([schema.id] if schema else []), *_ID_NAMES]) or next(
-    (name for name in table.names if not re.fullmatch(r"column \d+|Unnamed: \d+", name)),
-    table.names[0],
-  )
+  if schema:
+    features = {name_key(column.name) for column in schema.columns}
+    return table.find([schema.id, *(n for n in _ID_NAMES if n not in features)]) or table.column(
+      schema.id
+    )
+  found = table.find(_ID_NAMES)
+  if found is None and re.fullmatch(r"column 1|Unnamed: 0", table.names[0]):
+    raise InputError(
+      f"{table.source}: the first column has no name. Pass --id=1 if it holds the ids, or else "
+      "name the id column with --id."
+    )
+  return found or table.names[0]
 
 
 def label_column(table: Table, reading: Reading) -> str:
@@ -92,10 +118,13 @@ def node_labels(
 ) -> tuple[list[str], np.ndarray]:
   """The class names in order, and each node's index among them, or -1."""
   cells = table.text(name)
+  distinct = set(cells)
+  whole = {f"{cell}.0": cell for cell in distinct if cell.isdigit() and f"{cell}.0" in distinct}
+  cells = np.array([whole.get(cell, cell) for cell in cells], object)
   blank = {"", *(unlabelled or ())}
   counts = collections.Counter(cell for cell in cells if cell not in blank)
   row_of = lambda value: (cells == value).argmax()
-  if unlabelled is None and (cells != "").all():
+  if unlabelled is None:
     signed = set(counts) <= {"-1", "0", "1"} and len(counts) == 2
     for value in counts:
       if value.casefold() in values.MISSING - {"none", "-"} or (value == "-1" and not signed):
@@ -132,7 +161,7 @@ def check_classes(source: str, counts: dict[str, int], row_of: Any) -> None:
     )
 
 
-def infer_schema(table: Table, reading: Reading) -> Schema:
+def infer_schema(table: Table, reading: Reading, weight: str | None) -> Schema:
   id_name, label = id_column(table, reading), label_column(table, reading)
   if id_name == label:
     raise InputError(
@@ -143,7 +172,7 @@ def infer_schema(table: Table, reading: Reading) -> Schema:
   # Sorted, so that the order of the columns changes nothing.
   names = sorted(set(table.names) - {id_name, label}, key=lambda name: (name_key(name), name))
   columns = tuple(infer_column(table, name, reading.dates, kinds.get(name)) for name in names)
-  return Schema(id_name, label, columns, table.has_header)
+  return Schema(id_name, label, columns, table.has_header, weight)
 
 
 def _is_number(text: str) -> bool:

@@ -46,12 +46,14 @@ class Table:
       numbers that an editor would show.
     has_header: Whether the names are the user's.
     delimiter: Of a text file: a hint at its decimal mark.
+    is_unicode: False if the file had to be read as Windows-1252.
   """
 
   source: str
   frame: pd.DataFrame
   has_header: bool = True
   delimiter: str = ","
+  is_unicode: bool = True
 
   @property
   def names(self) -> list[str]:
@@ -80,7 +82,11 @@ class Table:
 
   def text(self, name: str) -> np.ndarray:
     """A column as stripped strings."""
-    codes, values = pd.factorize(self.frame[name])
+    try:
+      codes, values = pd.factorize(self.frame[name])
+    except TypeError:
+      problem = f"column {name!r} holds lists or arrays. Spread them over columns, or join them"
+      raise InputError(f"{self.source}: {problem} into text.") from None
     return np.array([*map(as_text, values.tolist()), ""], object)[codes]
 
 
@@ -96,8 +102,11 @@ def unique_names(source: str, header: Sequence[object]) -> list[str]:
 
 
 def from_frame(source: str, frame: pd.DataFrame) -> Table:
-  """Rows count from 1. A named index becomes a column."""
+  """Rows count from 1. An index becomes a column if it has a name or holds text."""
   is_named = frame.index.name is not None and frame.index.name not in frame.columns
+  if frame.index.name is None and frame.index.inferred_type == "string":
+    is_named = "id" not in frame.columns
+    frame = frame.rename_axis("id")
   frame = frame.reset_index(drop=not is_named)
   frame = frame.set_axis(unique_names(source, list(frame.columns)), axis=1)
   return Table(source, frame.set_axis(frame.index + 1))

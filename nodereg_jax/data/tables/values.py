@@ -2,13 +2,16 @@
 
 import re
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nodereg_jax.data.tables.table import Table, shown
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", ".", "\\n"})
+MISSING = frozenset(
+  {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-", "--", ".", "\\n"}
+)
 _TRUTH = {"true": "1", "false": "0"}
 _UNITS = re.compile(r"^[$€£¥]\s*|\s*[$€£¥%]$|(?<=\d)[\s'’](?=\d{3}\b)")
 _DIGITS = (
@@ -17,11 +20,12 @@ _DIGITS = (
 _NUMBER = rf"[+-]?(?:(?:{_DIGITS})(?:e[+-]?\d+)?|inf(?:inity)?)"
 _PATTERNS = {".": _NUMBER.format(",", r"\."), ",": _NUMBER.format(r"\.", ",")}
 _DATE = (
-  r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)\b"
+  r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d))(?:$|[ t,])"
   r"|.{0,12}\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.{0,6}\d\d"
 )
 # Below this share of numbers a column is text; above it, the other cells are mistakes.
 _MOSTLY = 0.9
+_OR_CATEGORICAL = " If the column holds codes, pass it to --categorical."
 
 
 def present(table: Table, name: str) -> pd.Series:
@@ -30,23 +34,38 @@ def present(table: Table, name: str) -> pd.Series:
   return cells[~cells.isin(MISSING)]
 
 
-def numbers(table: Table, name: str, *, required: bool = False) -> np.ndarray | None:
-  """A column as floats, NaN where missing; None if it holds something else and is not required."""
+class Parsed(NamedTuple):
+  """A column as floats, NaN where missing, and the decimal mark or date order that it showed."""
+
+  values: np.ndarray
+  notation: str | None = None
+
+
+def numbers(
+  table: Table, name: str, mark: str | None = None, *, required: bool = False
+) -> Parsed | None:
+  """None if the column holds something else and is not required. `mark` settles ambiguous cells."""
   column = table.frame[name]
+  if pd.api.types.is_timedelta64_dtype(column):
+    column = column.dt.total_seconds()
   if pd.api.types.is_numeric_dtype(column):
     values = column.to_numpy(np.float64, na_value=np.nan)
   else:
-    cells = present(table, name).replace(_TRUTH)
-    cells = cells.str.replace(_UNITS, "", regex=True).str.replace("−", "-")
-    fits = {mark: cells.str.fullmatch(pattern) for mark, pattern in _PATTERNS.items()}
+    cells = present(table, name).replace(_TRUTH).str.replace("−", "-")
+    if cells.str.extract(r"\d( [a-z]{1,3})$")[0].nunique(dropna=False) == 1:
+      cells = cells.str.replace(r"(?<=\d) [a-z]{1,3}$", "", regex=True)  # One unit throughout.
+    cells = cells.str.replace(_UNITS, "", regex=True)
+    fits = {own: cells.str.fullmatch(pattern) for own, pattern in _PATTERNS.items()}
     best = max(fits.values(), key=lambda fit: fit.sum())
     if not best.all():
-      if not required and (best.mean() < _MOSTLY or cells[best].nunique() <= 10):
+      share = 0.5 if cells[~best].nunique() <= 3 else _MOSTLY
+      if not required and (best.mean() < share or cells[best].nunique() <= 10):
         return None
       position = best.idxmin()
       problem = f"{shown(column.iloc[position])} in column {name!r} is not a number like the rest."
-      raise table.error(position, problem)
-    mark = _decimal_mark(table, name, cells, [mark for mark, fit in fits.items() if fit.all()])
+      raise table.error(position, problem + ("" if required else _OR_CATEGORICAL))
+    possible = [own for own, fit in fits.items() if fit.all()]
+    mark = mark if mark in possible else _decimal_mark(table, name, cells, possible)
     plain = cells.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
     values = pd.to_numeric(plain).reindex(range(len(column))).to_numpy(np.float64)
   if (is_huge := np.abs(values) > 1e38).any():
@@ -54,19 +73,13 @@ def numbers(table: Table, name: str, *, required: bool = False) -> np.ndarray | 
     raise table.error(
       position, f"column {name!r} holds {values[position]}; numbers must be finite."
     )
-  return values
+  return Parsed(values, mark)
 
 
-def dates(
-  table: Table, name: str, order: str | None, *, required: bool = False
-) -> np.ndarray | None:
-  """A column as days since 1970, NaN where missing; None if it holds something else.
+def dates(table: Table, name: str, order: str | None, *, required: bool = False) -> Parsed | None:
+  """Days since 1970; None if the column holds something else and is not required.
 
-  Args:
-    table: The table.
-    name: The column.
-    order: `day_first` or `month_first`, for dates that could be either.
-    required: Whether anything but dates is an error.
+  `order`, `day_first` or `month_first`, settles dates that could be either.
   """
   cells = present(table, name)
   if not required and not cells.head(200).str.match(_DATE).mean() >= _MOSTLY:
@@ -74,29 +87,31 @@ def dates(
   distinct = pd.Series(cells.unique(), dtype=object)
   is_numeric = distinct.str.match(r"\d\d?[-/.]\d\d?[-/.]\d")
   first, second = (distinct[is_numeric].str.split(r"[-/.]").str[i].astype(int) for i in (0, 1))
-  if order is None and (first != second).any() and max(first.max(), second.max()) <= 12:
+  if (first > 12).any() or (second > 12).any():
+    order = "day_first" if (first > 12).any() else "month_first"
+  elif order is None and (first != second).any():
     position = (cells == distinct[(first != second).idxmax()]).idxmax()
     raise table.error(
       position,
       f"{shown(cells[position])} in column {name!r} may be day or month first. "
-      "Say which with --dates=day_first or --dates=month_first.",
+      f"Say which with --dates=day_first or --dates=month_first.{_OR_CATEGORICAL}",
     )
-  day_first = (first > 12).any() or (order == "day_first" and not (second > 12).any())
   with warnings.catch_warnings(action="ignore"):
     parsed = pd.concat(
       pd.to_datetime(part.str.upper(), format="mixed", dayfirst=flag, utc=True, errors="coerce")
-      for part, flag in ((distinct[is_numeric], bool(day_first)), (distinct[~is_numeric], False))
+      for part, flag in (
+        (distinct[is_numeric], order == "day_first"),
+        (distinct[~is_numeric], False),
+      )
     )
-  seconds = pd.Series(
-    [np.nan if pd.isna(t) else t.timestamp() for t in parsed.sort_index()], distinct
-  )
-  days = cells.map(seconds) / 86400
+  seconds = [np.nan if pd.isna(time) else time.timestamp() for time in parsed.sort_index()]
+  days = cells.map(pd.Series(seconds, distinct, float)) / 86400
   if days.isna().any():
     if not required and days.notna().mean() < _MOSTLY:
       return None
     position = days.isna().idxmax()
     raise table.error(position, f"{shown(cells[position])} in column {name!r} is not a date.")
-  return days.reindex(range(len(table.frame))).to_numpy(np.float64)
+  return Parsed(days.reindex(range(len(table.frame))).to_numpy(np.float64), order)
 
 
 def _decimal_mark(table: Table, name: str, cells: pd.Series, possible: list[str]) -> str:

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 _SAMPLE_ROWS = 20_000
 _ROW_LENGTH = 3.0

@@ -166,7 +166,7 @@ def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
         graph = graph_from_adjacency(views.matrix(expert.blocks, one_hot, nodes), edges)
     assert graph is not None
     own = np.flatnonzero(job.classes[nodes] >= 0)
-    labels = Labels.of(own, job.classes[nodes][own]).padded(np.sum(known[nodes] >= 0))
+    labels = Labels.of(own, job.classes[nodes][own]).padded(int(np.sum(known[nodes] >= 0)))
     task = Task(graph, labels, None, num_classes)
     if expert.kind == "rows":  # Nothing reads the loop's own evaluation, so it gets one row.
       task = task.replace(eval_graph=_plain_graph(np.zeros((1, width), np.float32)))

@@ -110,7 +110,7 @@ def _separate(numbers: Matrix, bags: sp.csr_array, basis: Basis) -> tuple[np.nda
   chosen = basis.keep("is_bag", is_bag)
   moved, rest = sp.csr_array(numbers[:, chosen], dtype=np.float32), numbers[:, ~chosen]
   moved.data = np.nan_to_num(moved.data)
-  rest = rest.toarray() if sp.issparse(rest) else rest
+  rest = rest if isinstance(rest, np.ndarray) else rest.toarray()
   return rest.astype(np.float32, copy=False), sp.hstack(
     [moved, bags], format="csr", dtype=np.float32
   )
