@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,37 @@ from nodereg_jax.training import Method, default_settings
 
 NODEREG_WEIGHTS = (0.0, 0.3)
 _MAX_TREE_WORK = 1000  # Columns × trees per round.
-_SELF_TRAINED = {
-  "propagated": "features smoothed far over the graph",
-  "nearby": "features smoothed over a few steps",
-  "positions": "nodes' positions in the graph",
+_SELF_TRAINING = "balanced_softmax+double_balancing+smoothing"
+
+
+class _Recipe(NamedTuple):
+  """One variant of self-training. Less smoothing beforehand leaves more for the pseudo-labels."""
+
+  block: str
+  seen: str
+  dropout: float = 0.3
+  pseudo_labels: float = 1.2
+  decay: float = 0.02
+  smoothing: float = 0.3
+  nodereg: tuple[float, ...] = NODEREG_WEIGHTS[1:]
+
+
+_RECIPES = {
+  "propagated": _Recipe(
+    "propagated", "features smoothed far over the graph", 0.5, 0.6, nodereg=NODEREG_WEIGHTS
+  ),
+  "nearby": _Recipe("nearby", "features smoothed over a few steps"),
+  "positions": _Recipe(
+    "positions", "nodes' positions in the graph", 0.5, 0.6, nodereg=NODEREG_WEIGHTS
+  ),
 }
-_RECIPE = "balanced_softmax+double_balancing+smoothing"
+# Weaker alone, but they err differently, which a validation set is large enough to exploit.
+_FURTHER_RECIPES = {
+  "nearby_light": _Recipe(
+    "nearby", "nearby features, under weaker decay", decay=0.005, smoothing=0
+  ),
+  "alone": _Recipe("alone", "a node's own features", decay=0.01, smoothing=0),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,7 +113,7 @@ class Choices:
     """Also checks the names, before any data is read."""
     choices = cls(config.settings, config.regularizer, config.options())
     if config.method == "auto":
-      make_method(_RECIPE, config.regularizer or "nodereg", choices.options)
+      make_method(_SELF_TRAINING, config.regularizer or "nodereg", choices.options)
     else:
       make_method(config.method, config.regularizer or "none", choices.options)
     return choices
@@ -99,15 +124,16 @@ def portfolio(
 ) -> list[Expert]:
   """Experts for neighbours that agree, neighbours that differ, and edges that mean nothing.
 
-  `counts` holds the labels per class. `thorough` widens and lengthens self-training, for callers
+  `counts` holds the labels per class. `thorough` adds to self-training, for callers
   that train each expert only once.
   """
   num_labels, num_classes = int(counts.sum()), len(counts)
   has = lambda *names: tuple(name for name in names if name in views.blocks)
   has_edges = views.adjacency.nnz > 0
   experts = []
-  for block in has("propagated", "nearby", *["positions"] * has_edges):
-    experts += _self_training(block, num_labels, choices, thorough)
+  for name, recipe in (_RECIPES | (_FURTHER_RECIPES if thorough else {})).items():
+    if has(recipe.block) and (has_edges or name != "positions"):
+      experts += _self_training(name, recipe, num_labels, choices, thorough and name in _RECIPES)
 
   settings = {
     "hidden": 64 if num_labels < 5000 else 128,
@@ -185,44 +211,44 @@ def _trees(views: Views, num_labels: int, num_classes: int) -> list[Expert]:
   return []
 
 
-def _self_training(block: str, num_labels: int, choices: Choices, thorough: bool) -> list[Expert]:
+def _self_training(
+  name: str, recipe: _Recipe, num_labels: int, choices: Choices, is_large: bool
+) -> list[Expert]:
   """A small network with pseudo-labels and smoothed predictions, per regulariser weight."""
-  # Less smoothing beforehand leaves more for the pseudo-labels to do.
-  is_nearby = block == "nearby"
   settings = {
     "backbone": "mlp",
-    "hidden": 64 if thorough else 32,
-    "dropout": 0.3 if is_nearby else 0.5,
+    "hidden": 64 if is_large else 32,
+    "dropout": recipe.dropout,
     "learning_rate": 0.1,
-    "weight_decay": min(0.02, 3 / num_labels),
+    "weight_decay": min(recipe.decay, 3 / num_labels),
     "anneal": True,
-    "epochs": 240 if thorough else 100,
+    "epochs": 240 if is_large else 100,
     **choices.settings,
   }
   options = {
     # Few labels of a class are also worse labels, which calls for more than the plain correction.
     "balanced_softmax.strength": 1.45 if num_labels <= 500 else 1.0,
-    "double_balancing.weight": 1.2 if is_nearby else 0.6,
+    "double_balancing.weight": recipe.pseudo_labels,
     "double_balancing.start": settings["epochs"] // 5,
+    "smoothing.share": recipe.smoothing,
   }
   regularizer = choices.regularizer or "nodereg"
-  variants: dict[str, dict[str, float]] = {block: {}}
+  variants: dict[str, dict[str, float]] = {name: {}}
   if regularizer == "nodereg":
     options["nodereg.gamma"] = 1e-4
     if choices.regularizer is None and "nodereg.weight" not in choices.options:
-      weights = NODEREG_WEIGHTS[is_nearby:]
-      variants = {f"{block}_nodereg_{w:g}": {"nodereg.weight": w} for w in weights}
+      variants = {f"{name}_nodereg_{w:g}": {"nodereg.weight": w} for w in recipe.nodereg}
   return [
     Expert(
-      name,
-      f"self-training on {_SELF_TRAINED[block]}",
+      variant_name,
+      f"self-training on {recipe.seen}",
       "graph",
-      (block,),
-      0.4 / len(variants),
-      _RECIPE,
+      (recipe.block,),
+      0.4 / len(variants) if name in _RECIPES else 0.1,
+      _SELF_TRAINING,
       regularizer,
       {**options, **variant, **choices.options},
       settings,
     )
-    for name, variant in variants.items()
+    for variant_name, variant in variants.items()
   ]

@@ -12,7 +12,8 @@ from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
 _OWN_WIDTH, _NEIGHBOR_WIDTH, _PROPAGATED_WIDTH = 256, 96, 128
 _NARROW = 32  # Up to this many columns get bins and sums, and are too few to locate a node.
 _MIN_BAG_COLUMNS = 64
-_DIFFUSIONS = {"propagated": (10, 0.1), "nearby": (3, 0.2)}  # Steps, and restart probability.
+# Steps, and restart probability.
+_DIFFUSIONS = {"propagated": (10, 0.1), "nearby": (3, 0.2), "alone": (0, 0.0)}
 _MAX_FULL_WIDTH_WORK = 1.5e8  # (edges + 4 × nodes) × columns, up to which bags propagate unreduced.
 
 
@@ -22,8 +23,8 @@ class Views:
 
   Attributes:
     blocks: `own` features and their `bins`; means, and for few columns sums, over `neighbors`,
-      and `neighbor_bins`; features `propagated` far or `nearby`; structural `roles`; and spectral
-      `positions`. A block that does not apply is absent.
+      and `neighbor_bins`; features `propagated` far, `nearby` or left `alone`; structural `roles`;
+      and spectral `positions`. A block that does not apply is absent.
     adjacency: Without self-loops, and with a typical weight of 1.
     undirected: Its symmetric form.
     directions: Matrices that sum over a node's neighbours: one, or senders and receivers apart.
