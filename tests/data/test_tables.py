@@ -108,6 +108,11 @@ def test_tables_without_a_header_go_by_position(read):
   )
 
 
+def test_utf_8_is_not_mistaken_for_a_code_page(read):
+  inputs = read(NODES.replace("-4", "−4").replace("blue", "款栓表"))
+  assert "Müller" in inputs.ids and not inputs.warnings
+
+
 def test_a_first_row_of_words_is_a_node_if_its_values_recur(read):
   assert len(read("ann,red,cat\nbob,red,dog\n", "ann,bob\n").ids) == 2
 
@@ -132,6 +137,7 @@ def test_direction_and_repeated_edges(read):
   [
     (["1,234.5", "$7", "NA", "12%"], [1234.5, 7, np.nan, 12]),
     (["1.234,5", "0,5", "-", "1 000"], [1234.5, 0.5, np.nan, 1000]),
+    (["(1.5)", "2-", "−3", "４"], [-1.5, -2, -3, 4]),
     (["TRUE", "false", "", "True"], [1, 0, np.nan, 1]),
     (["13/01/1970", "02/01/1970", "1970-01-05", "7 Jan 1970"], [12, 1, 4, 6]),
   ],

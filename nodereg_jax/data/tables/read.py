@@ -55,7 +55,9 @@ def _text(path: pathlib.Path) -> tuple[str, bool]:
   with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
     content = file.read(room + 1)
   limits.check_text(path, len(content), room)
-  best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+  matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+  # Valid UTF-8 is never an accident, however odd its letters look.
+  best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
   if best is None or "\0" in (text := str(best)):
     raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
   return text, best.encoding != "cp1252" or content.isascii()

@@ -30,7 +30,7 @@ _OR_CATEGORICAL = " If the column holds codes, pass it to --categorical."
 
 def present(table: Table, name: str) -> pd.Series:
   """A column's cells that are not missing, in lower case, indexed by position."""
-  cells = pd.Series(table.text(name), dtype=object).str.casefold()
+  cells = pd.Series(table.text(name), dtype=object).str.normalize("NFKC").str.casefold()
   return cells[~cells.isin(MISSING)]
 
 
@@ -52,6 +52,7 @@ def numbers(
     values = column.to_numpy(np.float64, na_value=np.nan)
   else:
     cells = present(table, name).replace(_TRUTH).str.replace("−", "-")
+    cells = cells.str.replace(r"^\((.*\d)\)$|^(.*\d)-$", r"-\1\2", regex=True)  # As accountants do.
     if cells.str.extract(r"\d( [a-z]{1,3})$")[0].nunique(dropna=False) == 1:
       cells = cells.str.replace(r"(?<=\d) [a-z]{1,3}$", "", regex=True)  # One unit throughout.
     cells = cells.str.replace(_UNITS, "", regex=True)
