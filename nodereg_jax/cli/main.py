@@ -30,7 +30,7 @@ def run() -> NoReturn:
 
 def guarded(main: Callable[[], int | None]) -> NoReturn:
   """Runs a command, and ends bad input and Ctrl-C with one line rather than a traceback."""
-  flags.FLAGS["verbosity"].value = logging.WARNING
+  flags.FLAGS.verbosity = logging.WARNING  # type: ignore[assignment]
   try:
     sys.exit(main())
   except InputError as error:

@@ -59,11 +59,18 @@ def positions(undirected: sp.csr_array, width: int = 64) -> np.ndarray:
 def extended_positions(
   undirected: sp.csr_array, known: np.ndarray, is_known: np.ndarray
 ) -> np.ndarray:
-  """Gives new nodes the mean position of their neighbours, wave by wave."""
+  """Places new nodes by their neighbours, wave by wave."""
   out, is_placed = known.copy(), is_known.copy()
+  if is_known.all() or not is_known.any():
+    return out
+  # Where neighbours differ, a node lies opposite them, so the rule is learned from the known nodes.
+  around = unit_rows(undirected @ known)[is_known]
+  rule = np.linalg.solve(
+    around.T @ around + 0.1 * np.eye(known.shape[1]), around.T @ known[is_known]
+  )
   for _ in range(5):
     new = np.flatnonzero(~is_placed & (undirected @ is_placed > 0))
-    out[new] = unit_rows(undirected[new] @ out)
+    out[new] = unit_rows(undirected[new] @ out @ rule)
     is_placed[new] = True
   return out
 

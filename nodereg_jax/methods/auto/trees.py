@@ -6,6 +6,7 @@ scikit-learn grows them. They are kept as plain arrays, so that a saved model ne
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 
 from nodereg_jax.training import Named
 
@@ -24,7 +25,9 @@ def fit_trees(x: np.ndarray, classes: np.ndarray, seed: int, **options: Any) -> 
 
   mass = np.sqrt(np.bincount(classes))
   model = HistGradientBoostingClassifier(early_stopping=False, random_state=seed % 2**32, **options)
-  model.fit(x, classes, sample_weight=len(classes) / mass.sum() / mass[classes])
+  # On a busy machine OpenMP's threads spin, waiting for each other, and take many times longer.
+  with threadpoolctl.threadpool_limits(1, "openmp"):
+    model.fit(x, classes, sample_weight=len(classes) / mass.sum() / mass[classes])
   trees = [tree.nodes for iteration in model._predictors for tree in iteration]
   roots = np.cumsum([0, *map(len, trees[:-1])])
   forest = {
