@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -64,8 +65,11 @@ class Table:
 
   def find(self, usual: Iterable[str]) -> str | None:
     """The column with the first of these names that there is."""
-    by_key = {name_key(name): name for name in self.names}
-    return next((by_key[name_key(name)] for name in usual if name_key(name) in by_key), None)
+    return next(filter(None, (self._by_key.get(name_key(name)) for name in usual)), None)
+
+  @functools.cached_property
+  def _by_key(self) -> dict[str, str]:
+    return {name_key(name): name for name in self.names}
 
   def column(self, wanted: str) -> str:
     """A column by name, or by position: 1 is the first and -1 the last."""
