@@ -59,6 +59,7 @@ def calibrate(
     return summary["accuracy"] + summary["macro_f1"] - (power - 0.5) ** 2 / size**0.5
 
   offsets = max(_PRIOR_POWERS, key=merit) * log_shares
+  offsets = offsets + _room_for_scarce_classes(logits + offsets, classes, shares, repeats)
   logits = logits + offsets
   # Platt's smoothing: a clean record over n labels does not prove certainty.
   slip = 1 / (size + 2)
@@ -72,3 +73,19 @@ def calibrate(
 
   scale = np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-3, 2)).x)
   return Blend(scale * blend.weights, scale * (blend.offsets + offsets))
+
+
+def _room_for_scarce_classes(
+  logits: np.ndarray, classes: np.ndarray, shares: np.ndarray, repeats: int
+) -> np.ndarray:
+  """Offsets that move a scarce class's boundary out to where the other classes' labels begin.
+
+  A handful of labels do not show how far their class spreads; thousands show where it ends.
+  """
+  counts, offsets = np.bincount(classes, minlength=len(shares)), np.zeros(len(shares))
+  for label in np.flatnonzero((counts < 20 * repeats) & (100 * counts <= counts.max())):
+    others = logits[classes != label]
+    margins = np.sort(np.delete(others, label, axis=1).max(axis=1) - others[:, label])
+    tolerated = int(0.05 * shares[label] * len(margins))  # False alarms: 5% of the class's size.
+    offsets[label] = np.clip(0.95 * margins[tolerated], 0, 6)
+  return offsets

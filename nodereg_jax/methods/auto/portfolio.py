@@ -127,7 +127,7 @@ def portfolio(
   `counts` holds the labels per class. `thorough` adds to self-training, for callers
   that train each expert only once.
   """
-  num_labels, num_classes = int(counts.sum()), len(counts)
+  num_labels = int(counts.sum())
   has = lambda *names: tuple(name for name in names if name in views.blocks)
   has_edges = views.adjacency.nnz > 0
   experts = []
@@ -154,7 +154,7 @@ def portfolio(
   apart = has("own", "bins", "neighbors", "neighbor_bins", "roles")
   seen = "a node and its neighbours, kept apart" if has("own") else "a node's degree and clustering"
   experts.append(network("neighbors", seen, apart, 1.0, 0.1))
-  experts += _trees(views, num_labels, num_classes)
+  experts += _trees(views, counts)
   if has_edges:
     around = (*has("own", "bins", "neighbors", "neighbor_bins", "roles", "positions"), "labels")
     experts.append(
@@ -189,9 +189,11 @@ def single_expert(views: Views, method: str, choices: Choices) -> Expert:
   )
 
 
-def _trees(views: Views, num_labels: int, num_classes: int) -> list[Expert]:
+def _trees(views: Views, counts: np.ndarray) -> list[Expert]:
   """Only for columns that mean something one by one, and where boosting is affordable."""
-  if not views.has_numbers or num_labels < 100:
+  num_labels, num_classes = int(counts.sum()), len(counts)
+  # Trees would box in a handful of labels, and miss the rest of their class.
+  if not views.has_numbers or num_labels < 100 or num_labels - counts.max() < 20:
     return []
   for blocks in (("own", "neighbors", "roles"), ("own", "roles")):
     width = sum(views.blocks[name].shape[1] for name in blocks)
