@@ -26,9 +26,14 @@ def task_rows(x: jax.Array, step: Step) -> jax.Array:
   return x[: num_nodes(step.task.graph)]
 
 
+def labelled_mask(task: Task) -> jax.Array:
+  """The nodes with a training label."""
+  return jnp.zeros(num_nodes(task.graph), bool).at[task.train.nodes].max(task.train.mask)
+
+
 def unlabelled_mask(task: Task) -> jax.Array:
   """The real nodes without a training label."""
-  is_free = ~jnp.zeros(num_nodes(task.graph), bool).at[task.train.nodes].max(task.train.mask)
+  is_free = ~labelled_mask(task)
   return is_free if task.node_mask is None else is_free & task.node_mask
 
 

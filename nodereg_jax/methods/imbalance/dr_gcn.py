@@ -15,7 +15,13 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from nodereg_jax.methods.common import OWNS_LABELS, hyperparameter, task_logits
+from nodereg_jax.methods.common import (
+  OWNS_LABELS,
+  hyperparameter,
+  labelled_mask,
+  task_logits,
+  unlabelled_mask,
+)
 from nodereg_jax.methods.imbalance.synthesis import Neighborhoods
 from nodereg_jax.numerics import divide_or_zero, row_norms
 from nodereg_jax.training import Batch, Forward, Method, Named, Pass, Settings, Step, Task, Update
@@ -59,12 +65,10 @@ class DRGCN(Method):
   def loss(self, forward: Forward, batch: Batch, step: Step) -> Pass:
     result, task = forward(batch), step.task
     probabilities = nn.softmax(task_logits(result, step))
-    is_labelled = jnp.zeros(len(probabilities), bool).at[task.train.nodes].max(task.train.mask)
-    is_unlabelled = ~is_labelled if task.node_mask is None else ~is_labelled & task.node_mask
     first_layer = step.params["model"].get("layer_0", {})
     squares = sum(jnp.sum(w**2) for name, w in first_layer.items() if "kernel" in name)
     supervised = result.loss + self.first_layer_decay * squares
-    divergence = gaussian_divergence(probabilities, is_labelled, is_unlabelled)
+    divergence = gaussian_divergence(probabilities, labelled_mask(task), unlabelled_mask(task))
     return result.replace(loss=(1 - self.alignment) * supervised + self.alignment * divergence)
 
   def updates(self) -> Sequence[Update]:
