@@ -12,7 +12,10 @@ from nodereg_jax.errors import InputError, check_name
 
 
 def option(default: Any, description: str, **limits: Any) -> Any:
-  """A field with its help text and limits: `choices`, `at_least`, `above`, `at_most`, `below`."""
+  """A field with its help text and limits: `choices`, `at_least`, `above`, `at_most`, `below`.
+
+  `single=True` keeps `nodereg run` from taking a list for it.
+  """
   return dataclasses.field(default=default, metadata={"help": description, **limits})
 
 
@@ -51,6 +54,7 @@ class Settings:
   dropout: float = option(0.5, "Dropout on hidden layers.", at_least=0, below=1)
   input_dropout: float = option(0.0, "Dropout on the features.", at_least=0, below=1)
   attention_dropout: float = option(0.0, "Dropout on GAT's attention.", at_least=0, below=1)
+  linear_head: bool = option(False, "Keep every layer hidden, and classify with a linear one.")
   residual: bool = option(False, "Add each hidden layer's input to its output.")
   normalization: str = option("none", "Of hidden layers.", choices=("none", "layer", "batch"))
   init_scheme: str = option("glorot", "Initial weights.", choices=("glorot", "fan_in", "fan_out"))
@@ -84,7 +88,7 @@ class Fitting:
   )
   regularizer_weight: float | None = option(None, "The regulariser's weight (1).", at_least=0)
   gamma: float | None = option(None, "NodeReg's threshold (1e-5 for imbalance).", at_least=0)
-  seed: int = option(0, "The first run's seed.", at_least=0, below=2**31)
+  seed: int = option(0, "The first run's seed.", single=True, at_least=0, below=2**31)
   settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
   method_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -113,7 +117,9 @@ class Fitting:
 class Experiment(Fitting):
   """What `nodereg run` runs."""
 
-  scenario: str = option("imbalance", "The kind of experiment.", choices=("imbalance",))
+  scenario: str = option(
+    "imbalance", "The kind of experiment.", single=True, choices=("imbalance",)
+  )
   dataset: str = option(
     "generated", "cora, citeseer, pubmed, computers, photo, twitch, arxiv, arxiv_bim or generated."
   )
@@ -121,8 +127,12 @@ class Experiment(Fitting):
   imbalance_ratio: float = option(
     0.1, "Labels of a minority class over those of a majority class (20).", at_least=0.05, at_most=1
   )
-  runs: int = option(5, "Number of runs, with seeds counting up from --seed.", at_least=1)
-  data_dir: str | None = option(None, "Read datasets from this folder and download nothing.")
+  runs: int = option(
+    5, "Number of runs, with seeds counting up from --seed.", single=True, at_least=1
+  )
+  data_dir: str | None = option(
+    None, "Read datasets from this folder and download nothing.", single=True
+  )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,15 @@
 """Graphs as `jraph.GraphsTuple`, and message passing on them."""
 
 from nodereg_jax.graph.build import build_graph, graph_from_adjacency, prepare, to_scipy
-from nodereg_jax.graph.edit import add_edges, add_nodes, add_to_features, reweight_edges
+from nodereg_jax.graph.diffusion import Diffusion, diffused_features, precompute_diffusion
+from nodereg_jax.graph.edit import (
+  add_edges,
+  add_nodes,
+  add_to_features,
+  probe_features,
+  reweight_edges,
+  scale_features,
+)
 from nodereg_jax.graph.features import Features, matmul
 from nodereg_jax.graph.operations import (
   NEIGHBOR_MEAN,
@@ -17,12 +25,13 @@ from nodereg_jax.graph.operations import (
   propagate,
 )
 from nodereg_jax.graph.prepared import node_features, num_nodes
-from nodereg_jax.graph.random import dropout
+from nodereg_jax.graph.random import dropout, uniform
 
 __all__ = [
   "NEIGHBOR_MEAN",
   "RANDOM_WALK",
   "SYMMETRIC",
+  "Diffusion",
   "Features",
   "Propagation",
   "add_edges",
@@ -33,6 +42,7 @@ __all__ = [
   "attend",
   "attention_edges",
   "build_graph",
+  "diffused_features",
   "dropout",
   "edge_weights",
   "graph_from_adjacency",
@@ -40,8 +50,12 @@ __all__ = [
   "node_features",
   "num_nodes",
   "precompute",
+  "precompute_diffusion",
   "prepare",
+  "probe_features",
   "propagate",
   "reweight_edges",
+  "scale_features",
   "to_scipy",
+  "uniform",
 ]

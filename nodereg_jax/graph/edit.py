@@ -50,7 +50,7 @@ def add_nodes(graph: jraph.GraphsTuple, features: jax.Array) -> jraph.GraphsTupl
 def add_to_features(
   graph: jraph.GraphsTuple, nodes: jax.Array, offsets: jax.Array
 ) -> jraph.GraphsTuple:
-  """Adds to some nodes' features. Zero offsets give the gradient for just those rows.
+  """Adds to some nodes' features.
 
   On a prepared graph, input dropout masks the offsets independently of the rows that they join.
   """
@@ -60,6 +60,30 @@ def add_to_features(
     return edited
   features = node_features(graph).patched(nodes, offsets, num_nodes(graph))
   return with_cache(edited, cache.replace(features=features))
+
+
+def probe_features(
+  graph: jraph.GraphsTuple, nodes: jax.Array, zeros: jax.Array
+) -> jraph.GraphsTuple:
+  """A cheaper `add_to_features` for zeros, whose gradient is that of those nodes' features.
+
+  On a prepared graph it is the gradient after input dropout and `scale_features`.
+  """
+  edited, cache = add_to_features(graph, nodes, zeros), cache_of(graph)
+  if cache is None:
+    return edited
+  x = node_features(graph)
+  x = x.replace(probes=(*x.probes, (nodes, zeros)), aggregated={})
+  return with_cache(edited, cache.replace(features=x))
+
+
+def scale_features(graph: jraph.GraphsTuple, factors: jax.Array) -> jraph.GraphsTuple:
+  """Multiplies each feature column."""
+  edited = graph._replace(nodes=graph.nodes * factors)
+  cache = cache_of(graph)
+  if cache is None:
+    return edited
+  return with_cache(edited, cache.replace(features=node_features(graph).scaled(factors)))
 
 
 def _extended(

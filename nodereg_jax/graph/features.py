@@ -26,22 +26,44 @@ class Features(struct.PyTreeNode):
     patches: Pairs of row ids and values to add to those rows: synthetic nodes, for example.
     aggregated: Products of the unchanged matrix with an adjacency, by `Propagation.name`; each
       with its transpose where keeping that pays.
+    probes: Pairs of row ids and zeros, which receive those rows' gradients and change nothing.
+    column_scales: Factors for the base's columns.
+    mixing: A linear map of the rows, such as a diffusion, that follows everything else.
   """
 
   base: jax.Array | SparseMatrix
   num_nodes: int = struct.field(pytree_node=False)
   patches: tuple[tuple[jax.Array, jax.Array], ...] = ()
   aggregated: dict[str, tuple[jax.Array, jax.Array | None]] = struct.field(default_factory=dict)
+  probes: tuple[tuple[jax.Array, jax.Array], ...] = ()
+  column_scales: jax.Array | None = None
+  mixing: jax.tree_util.Partial | None = None
 
   @property
   def shape(self) -> tuple[int, int]:
     return self.num_nodes, self.base.shape[1]
 
   def __matmul__(self, kernel: jax.Array) -> jax.Array:
-    out = jnp.pad(matmul(self.base, kernel), ((0, self.num_nodes - self.base.shape[0]), (0, 0)))
+    scaled = kernel if self.column_scales is None else self.column_scales[:, None] * kernel
+    out = jnp.pad(matmul(self.base, scaled), ((0, self.num_nodes - self.base.shape[0]), (0, 0)))
     for rows, values in self.patches:
       out = out.at[rows].add(values @ kernel)
-    return out
+    for rows, zeros in self.probes:
+      out = _probed(out, kernel, rows, zeros)
+    return out if self.mixing is None else self.mixing(out)
+
+  def sums(self, weights: jax.Array) -> jax.Array:
+    """`weights.T @ self`: a weighted sum of the rows for each column of `[nodes, sums]`."""
+    _, transposed = jax.vjp(self.__matmul__, jnp.zeros((self.shape[1], weights.shape[1])))
+    return transposed(weights)[0].T
+
+  def scaled(self, factors: jax.Array) -> Self:
+    """Multiplies each column."""
+    return self.replace(
+      column_scales=factors if self.column_scales is None else factors * self.column_scales,
+      patches=tuple((rows, values * factors) for rows, values in self.patches),
+      aggregated={},
+    )
 
   def patched(self, rows: jax.Array, values: jax.Array, num_nodes: int) -> Self:
     patches = (*self.patches, (rows, values))
@@ -64,6 +86,18 @@ class Features(struct.PyTreeNode):
 def matmul(x: jax.Array | SparseMatrix | Features, kernel: jax.Array) -> jax.Array:
   """`x @ kernel` for any form of a layer's input."""
   return x @ kernel if isinstance(x, SparseMatrix | Features) else project(x, kernel)
+
+
+@jax.custom_vjp
+def _probed(product: jax.Array, kernel: jax.Array, rows: jax.Array, zeros: jax.Array) -> jax.Array:
+  """`product.at[rows].add(zeros @ kernel)`, without the work that zeros make needless."""
+  return product
+
+
+_probed.defvjp(
+  lambda product, kernel, rows, zeros: (product, (kernel, rows)),
+  lambda saved, g: (g, None, None, g[saved[1]] @ saved[0].T),
+)
 
 
 def sparse_features(nodes: np.ndarray) -> Features | None:

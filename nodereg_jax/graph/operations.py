@@ -84,8 +84,12 @@ def propagate(
   propagation: Propagation = SYMMETRIC,
 ) -> jax.Array:
   """Repeats h ← (1 − restart) · aggregate(h) + restart · x, from h = x, `[nodes, width]`."""
-  matrix = adjacency(graph, propagation)
   x = jnp.asarray(x, jnp.result_type(x, float))
+  return walk(adjacency(graph, propagation), x, steps, restart)
+
+
+def walk(matrix: SparseMatrix, x: jax.Array, steps: int, restart: ArrayLike) -> jax.Array:
+  """`propagate`, given the matrix."""
   return lax.fori_loop(0, steps, lambda _, h: (1 - restart) * (matrix @ h) + restart * x, x)
 
 

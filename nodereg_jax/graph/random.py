@@ -1,4 +1,4 @@
-"""Dropout masks from a counter hash.
+"""Dropout masks and uniform numbers from a counter hash.
 
 On the CPU, JAX's generator costs more than the layer that it masks. A hash of (key, index) fuses
 into the surrounding arithmetic, and gives an entry the same draw wherever a layout puts it.
@@ -23,6 +23,12 @@ def dropout(key: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:
   # One multiplication per element mixes its row's word with its column's.
   bits = (words[:rows, None] ^ words[rows:]) * jnp.uint32(0x9E3779B1)
   return x * _factors(bits, rate).reshape(x.shape).astype(x.dtype)
+
+
+def uniform(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+  """Uniform numbers strictly between 0 and 1."""
+  bits = _hash(key, jnp.arange(math.prod(shape)).reshape(shape))
+  return ((bits >> 9).astype(jnp.float32) + 0.5) / 2**23
 
 
 def _hash(key: jax.Array, index: jax.Array) -> jax.Array:

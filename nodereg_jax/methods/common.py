@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from flax import struct
 
 from nodereg_jax.graph import num_nodes
-from nodereg_jax.training import Pass, Step, Task
+from nodereg_jax.models import Model
+from nodereg_jax.training import Labels, Method, Pass, Settings, Step, Task, build_model
 
 # Roles, worded to finish "… cannot be combined: both …".
 CORRECTS_COUNTS = "correct for the class counts, and two corrections overcompensate"
@@ -35,6 +36,22 @@ def unlabelled_mask(task: Task) -> jax.Array:
   """The real nodes without a training label."""
   is_free = ~labelled_mask(task)
   return is_free if task.node_mask is None else is_free & task.node_mask
+
+
+def one_hot_labels(labels: Labels, num_classes: int) -> jax.Array:
+  """`[labels, classes]`; padding gets a row of zeros."""
+  return jax.nn.one_hot(labels.classes, num_classes) * labels.mask[:, None]
+
+
+def with_known_labels(probabilities: jax.Array, labels: Labels) -> jax.Array:
+  """Replaces the labelled nodes' rows by their one-hot classes."""
+  rows = jnp.where(labels.mask, labels.nodes, len(probabilities))
+  return probabilities.at[rows].set(one_hot_labels(labels, probabilities.shape[1]), mode="drop")
+
+
+def backbone(settings: Settings, num_classes: int, **changes: Any) -> Model:
+  """The backbone that the settings describe, with some further attributes."""
+  return build_model(Method(), settings, num_classes).clone(**changes)
 
 
 def task_logits(result: Pass, step: Step) -> jax.Array:

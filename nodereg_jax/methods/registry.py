@@ -7,11 +7,20 @@ from typing import Any
 from nodereg_jax.config import check_options
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.methods.imbalance.balanced_softmax import BalancedSoftmax
+from nodereg_jax.methods.imbalance.bat import BAT
 from nodereg_jax.methods.imbalance.bim import BIM
 from nodereg_jax.methods.imbalance.double_balancing import DoubleBalancing
 from nodereg_jax.methods.imbalance.dr_gcn import DRGCN
+from nodereg_jax.methods.imbalance.graph_smote import GraphSMOTE
 from nodereg_jax.methods.imbalance.graphens import GraphENS
+from nodereg_jax.methods.imbalance.graphsha import GraphSHA
+from nodereg_jax.methods.imbalance.iceberg import IceBerg
+from nodereg_jax.methods.imbalance.oversampling import ROS, SMOTE
+from nodereg_jax.methods.imbalance.pc_softmax import PCSoftmax
+from nodereg_jax.methods.imbalance.renode import ReNode
+from nodereg_jax.methods.imbalance.revar import ReVar
 from nodereg_jax.methods.imbalance.reweight import Reweight
+from nodereg_jax.methods.imbalance.tam import TAM
 from nodereg_jax.methods.regularizers import Bound, Center, Contrastive, NodeReg
 from nodereg_jax.methods.shift.canet import CaNet
 from nodereg_jax.methods.smoothing import Smoothing
@@ -21,9 +30,19 @@ METHODS: Mapping[str, type[Method]] = {
   "erm": Method,
   "reweight": Reweight,
   "balanced_softmax": BalancedSoftmax,
-  "bim": BIM,
+  "pc_softmax": PCSoftmax,
+  "renode": ReNode,
+  "tam": TAM,
+  "ros": ROS,
+  "smote": SMOTE,
+  "graph_smote": GraphSMOTE,
   "graphens": GraphENS,
+  "graphsha": GraphSHA,
+  "bat": BAT,
   "dr_gcn": DRGCN,
+  "revar": ReVar,
+  "bim": BIM,
+  "iceberg": IceBerg,
   "double_balancing": DoubleBalancing,
   "smoothing": Smoothing,
   "canet": CaNet,

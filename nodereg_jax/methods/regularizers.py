@@ -3,7 +3,7 @@
 import jax
 
 from nodereg_jax import losses
-from nodereg_jax.methods.common import hyperparameter, task_logits
+from nodereg_jax.methods.common import hyperparameter, task_logits, task_rows
 from nodereg_jax.training import Method, Pass, Step
 
 
@@ -12,13 +12,24 @@ class Regularizer(Method):
 
 
 class NodeReg(Regularizer):
-  """`nodereg_loss` over all nodes."""
+  """`nodereg_loss`. The defaults are the paper's: every node's logits, from the first epoch."""
 
   gamma: float = hyperparameter(0.1, "The smooth-L1 threshold.", at_least=0)
+  start: float = hyperparameter(0, "The first epoch with the term, in each stage.", at_least=0)
+  nodes: str = hyperparameter("all", "Whose norms.", static=True, choices=("all", "labelled"))
+  on: str = hyperparameter(
+    "logits", "What to take norms of.", static=True, choices=("logits", "centered", "hidden")
+  )
 
   def penalty(self, result: Pass, step: Step) -> jax.Array:
-    logits, mask = task_logits(result, step), step.task.node_mask
-    return self.weight * losses.nodereg_loss(logits, gamma=self.gamma, where=mask)
+    x = task_rows(result.output.hidden if self.on == "hidden" else result.output.logits, step)
+    mask = step.task.node_mask
+    if self.nodes == "labelled":
+      x, mask = x[step.task.train.nodes], step.task.train.mask
+    if self.on == "centered":  # Else an offset that the softmax ignores can even out the norms.
+      x = x - x.mean(axis=1, keepdims=True)
+    weight = self.weight * (step.epoch >= self.start)
+    return weight * losses.nodereg_loss(x, gamma=self.gamma, where=mask)
 
 
 class Bound(Regularizer):

@@ -2,8 +2,9 @@
 
 import jax
 import jax.numpy as jnp
+import jraph
 
-from nodereg_jax.graph import RANDOM_WALK, propagate
+from nodereg_jax.graph import RANDOM_WALK, precompute, propagate
 from nodereg_jax.methods.common import hyperparameter
 from nodereg_jax.training import Method, Task
 
@@ -13,6 +14,9 @@ class Smoothing(Method):
 
   share: float = hyperparameter(0.3, "Of the walk's average.", at_least=0, at_most=1)
   steps: int = hyperparameter(2, "The walk's length.", static=True, at_least=1)
+
+  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    return precompute(graph, RANDOM_WALK)
 
   def predict(self, logits: jax.Array, task: Task) -> jax.Array:
     own = jax.nn.softmax(logits)

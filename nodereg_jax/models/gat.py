@@ -56,7 +56,7 @@ class GAT(Backbone):
 
   @nn.nowrap
   def layer(self, graph: jraph.GraphsTuple, x: Inputs, index: int, train: bool) -> jax.Array:
-    heads = 1 if index == self.layers - 1 else self.heads
+    heads = 1 if self.gives_logits(index) else self.heads
     layer = GATLayer(
       self.width(index), heads, self.attention_dropout, self.init_scheme, name=f"layer_{index}"
     )
@@ -67,5 +67,5 @@ class GAT(Backbone):
     return nn.elu(x)
 
   @nn.nowrap
-  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+  def precompute_layers(self, graph: jraph.GraphsTuple, features: bool) -> jraph.GraphsTuple:
     return precompute(graph, attention_edges())

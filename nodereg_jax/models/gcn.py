@@ -6,7 +6,7 @@ import jraph
 
 from nodereg_jax.graph import SYMMETRIC, aggregate_projected, precompute
 from nodereg_jax.models.backbone import Backbone
-from nodereg_jax.models.base import Inputs, bias, is_active, weight
+from nodereg_jax.models.base import Inputs, bias, weight
 
 
 class GCNLayer(nn.Module):
@@ -30,5 +30,5 @@ class GCN(Backbone):
     return GCNLayer(self.width(index), self.init_scheme, name=f"layer_{index}")(graph, x)
 
   @nn.nowrap
-  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
-    return precompute(graph, SYMMETRIC, features=not is_active(self.input_dropout))
+  def precompute_layers(self, graph: jraph.GraphsTuple, features: bool) -> jraph.GraphsTuple:
+    return precompute(graph, SYMMETRIC, features=features)

@@ -6,7 +6,7 @@ import jraph
 
 from nodereg_jax.graph import NEIGHBOR_MEAN, aggregate_projected, matmul, precompute
 from nodereg_jax.models.backbone import Backbone
-from nodereg_jax.models.base import Inputs, bias, is_active, weight
+from nodereg_jax.models.base import Inputs, bias, weight
 
 
 class SAGELayer(nn.Module):
@@ -35,5 +35,5 @@ class GraphSAGE(Backbone):
     return SAGELayer(self.width(index), self.init_scheme, name=f"layer_{index}")(graph, x)
 
   @nn.nowrap
-  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
-    return precompute(graph, NEIGHBOR_MEAN, features=not is_active(self.input_dropout))
+  def precompute_layers(self, graph: jraph.GraphsTuple, features: bool) -> jraph.GraphsTuple:
+    return precompute(graph, NEIGHBOR_MEAN, features=features)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
+import jraph
 import numpy as np
 
 from nodereg_jax.config import Settings
@@ -47,6 +48,11 @@ class Combined(Method):
     for part in self.parts:
       task = part.prepare(task, rng)
     return task
+
+  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    for part in self.parts:
+      graph = part.precompute(graph)
+    return graph
 
   def init_state(self, task: Task) -> Named:
     return _merged(part.init_state(task) for part in self.parts)

@@ -18,11 +18,22 @@ Named = dict[str, Any]  # Pytrees by name. Combined methods share one, so pick d
 
 
 class Batch(struct.PyTreeNode):
-  """The inputs of one training pass. Its first nodes are the task's; synthetic ones follow."""
+  """The inputs of one training pass. Its first nodes are the task's; synthetic ones follow.
+
+  Attributes:
+    graph: With this epoch's edits.
+    labels: Likewise.
+    key: For the model's dropout.
+    edit: Maps this batch and a `Backbone`'s first hidden representation to those that the rest of
+      the pass uses.
+  """
 
   graph: jraph.GraphsTuple
   labels: Labels
   key: jax.Array
+  edit: Callable[["Batch", jax.Array], tuple["Batch", jax.Array]] | None = struct.field(
+    pytree_node=False, default=None
+  )
 
 
 class Pass(struct.PyTreeNode):
@@ -96,16 +107,22 @@ class Method(struct.PyTreeNode):
   Attributes:
     roles: Jobs that only one of several combined methods may do.
     defaults: The `Settings` that it prefers to a protocol's.
+    raw_features: Whether a protocol should leave the features unscaled.
   """
 
   roles: ClassVar[frozenset[str]] = frozenset()
   defaults: ClassVar[Mapping[str, Any]] = {}
+  raw_features: ClassVar[bool] = False
 
   # Once, on the host.
 
   def prepare(self, task: Task, rng: np.random.Generator) -> Task:
     """Changes the task before training."""
     return task
+
+  def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    """Caches what the hooks would otherwise derive from the graph in every epoch."""
+    return graph
 
   def init_state(self, task: Task) -> Named:
     """Lookup tables, and values that `observe` carries from epoch to epoch."""

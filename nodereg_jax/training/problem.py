@@ -76,7 +76,7 @@ def to_problems(runs: Sequence[Run]) -> list[Problem]:
       key = (id(graph), jax.tree.structure(run.method), structure)
       if key not in precomputed:  # The original is kept so that its id stays its own.
         model = build_model(run.method, run.settings, task.num_classes)
-        precomputed[key] = graph, jax.device_put(model.precompute(graph))
+        precomputed[key] = graph, jax.device_put(model.precompute(run.method.precompute(graph)))
       return precomputed[key][1]
 
     task = task.replace(

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jraph
 import optax
 from flax import struct
 
@@ -105,7 +106,15 @@ def _forward(problem: Problem, statistics: Named, step: Step, batch: Batch) -> P
   mask = problem.task.node_mask
   if mask is not None:
     mask = jnp.pad(mask, (0, num_nodes(batch.graph) - len(mask)))
+
+  def edit(hidden: jax.Array) -> tuple[jraph.GraphsTuple, jax.Array]:
+    nonlocal batch
+    assert batch.edit
+    batch, hidden = batch.edit(batch.replace(edit=None), hidden)
+    return batch.graph, hidden
+
   output: Any
+  edits: dict[str, Any] = {"edit": edit} if batch.edit else {}
   output, updated = problem.model.apply(
     {"params": step.params["model"], **statistics},
     batch.graph,
@@ -113,6 +122,7 @@ def _forward(problem: Problem, statistics: Named, step: Step, batch: Batch) -> P
     mask=mask,
     rngs={"dropout": batch.key},
     mutable=list(statistics),
+    **edits,
   )
   logits = problem.method.adjust_logits(output.logits[batch.labels.nodes], batch, output, step)
   losses = cross_entropies(logits, batch.labels)
@@ -131,7 +141,7 @@ def _optimizers(
 
 def _adam(settings: Settings) -> optax.GradientTransformationExtraArgs:
   """PyTorch's `Adam(weight_decay=...)`, which AdamW is not."""
-  last_layer = jax.tree_util.DictKey(f"layer_{settings.layers - 1}")
+  last_layer = jax.tree_util.DictKey(f"layer_{settings.layers - 1 + settings.linear_head}")
 
   def is_decayed(params: Any) -> Any:
     return jax.tree.map_with_path(

@@ -4,18 +4,15 @@ import numpy as np
 import pytest
 
 from nodereg_jax.methods.imbalance.graphens import GraphENS
-from nodereg_jax.methods.imbalance.synthesis import Neighborhoods
-from nodereg_jax.training import Batch, Run, Settings, Step, loop
+from nodereg_jax.training import Run, Settings, loop
 from nodereg_jax.training.problem import to_problems
 from tests.graphs import assert_close, dense_matrix
+from tests.methods.steps import edited_batch
 
 
 @pytest.mark.parametrize("epoch", [0, 5])
 def test_new_nodes_balance_the_classes_and_only_receive(task, epoch):
-  method, key = GraphENS(), jax.random.key(0)
-  state = jax.device_put(method.init_state(task))
-  step = Step(jax.device_put(task), Settings(), epoch, key, {}, state, method.probes(task), None)
-  batch = jax.jit(lambda: method.inputs(Batch(task.graph, task.train, key), step))()
+  batch = edited_batch(GraphENS(), task, epoch)
   assert batch.labels.counts(3).tolist() == [8, 8, 8]
   before, after = (dense_matrix(g, "sum", self_loops=False) for g in (task.graph, batch.graph))
   assert_close(after[:150], np.pad(before, ((0, 0), (0, 6))))
@@ -24,16 +21,6 @@ def test_new_nodes_balance_the_classes_and_only_receive(task, epoch):
   assert after[150:].sum(axis=1).max() <= minority.sum(axis=1).max()
   if epoch == 0:
     assert all((row[:150] == minority).all(axis=1).any() for row in after[150:])
-
-
-def test_neighbours_are_drawn_from_the_blend_of_two_lists():
-  # Node 0 has neighbours 2 and 3, node 1 has 3, 4 and 5; nearly every node has degree 1.
-  lists = jnp.array([[2, 3, 999, 999], [3, 4, 5, 999]])
-  hoods = Neighborhoods(jnp.arange(2), lists, jnp.ones(999, int).at[:2].set(jnp.array([2, 3])))
-  zeros = jnp.zeros(20_000, int)
-  drawn, used = jax.jit(hoods.mix)(jax.random.key(0), zeros, zeros + 1, zeros + 0.7, False)
-  shares = np.bincount(drawn[used > 0]) / 20_000
-  np.testing.assert_allclose(shares, [0, 0, 0.35, 0.45, 0.1, 0.1], atol=0.015)
 
 
 def test_the_salient_features_stay_the_sources():

@@ -13,7 +13,7 @@ from nodereg_jax.training import Method, default_settings
 
 NODEREG_WEIGHTS = (0.0, 0.3)
 _MAX_TREE_WORK = 1000  # Columns × trees per round.
-_SELF_TRAINING = "balanced_softmax+double_balancing+smoothing"
+SELF_TRAINING = "balanced_softmax+double_balancing+smoothing"
 
 
 class _Recipe(NamedTuple):
@@ -113,7 +113,7 @@ class Choices:
     """Also checks the names, before any data is read."""
     choices = cls(config.settings, config.regularizer, config.options())
     if config.method == "auto":
-      make_method(_SELF_TRAINING, config.regularizer or "nodereg", choices.options)
+      make_method(SELF_TRAINING, config.regularizer or "nodereg", choices.options)
     else:
       make_method(config.method, config.regularizer or "none", choices.options)
     return choices
@@ -247,7 +247,7 @@ def _self_training(
       "graph",
       (recipe.block,),
       0.4 / len(variants) if name in _RECIPES else 0.1,
-      _SELF_TRAINING,
+      SELF_TRAINING,
       regularizer,
       {**options, **variant, **choices.options},
       settings,

@@ -22,7 +22,7 @@ from nodereg_jax.methods.common import (
   task_logits,
   unlabelled_mask,
 )
-from nodereg_jax.methods.imbalance.synthesis import Neighborhoods
+from nodereg_jax.methods.imbalance.neighborhoods import Neighborhoods
 from nodereg_jax.numerics import divide_or_zero, row_norms
 from nodereg_jax.training import Batch, Forward, Method, Named, Pass, Settings, Step, Task, Update
 
@@ -52,7 +52,7 @@ class DRGCN(Method):
   gan_rate: float = hyperparameter(0.002, "Adam's rate in the two GAN steps.", above=0)
 
   def init_state(self, task: Task) -> Named:
-    return {"real_neighborhoods": Neighborhoods.of(task)}
+    return {"real_neighborhoods": Neighborhoods.of(task.graph)}
 
   def init_params(self, key: jax.Array, task: Task, settings: Settings) -> Named:
     first, second = jax.random.split(key)
@@ -101,7 +101,8 @@ def _discriminator_loss(forward: Forward, batch: Batch, step: Step) -> jax.Array
 def _generator_loss(forward: Forward, batch: Batch, step: Step) -> jax.Array:
   positions, one_hot, fake = _sample(step)
   probabilities = nn.softmax(task_logits(forward(batch), step))
-  neighbors = step.state["real_neighborhoods"].lists[positions]
+  nodes = step.task.train.nodes[positions]
+  neighbors = step.state["real_neighborhoods"].lists(jax.random.fold_in(step.key, 1), nodes)
   is_neighbor = neighbors < len(probabilities)
   distances = is_neighbor * row_norms(fake[:, None] - probabilities[neighbors])
   closeness = divide_or_zero(distances.sum(axis=1), is_neighbor.sum(axis=1)).mean()

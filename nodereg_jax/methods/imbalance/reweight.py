@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from nodereg_jax.methods.common import CORRECTS_COUNTS
+from nodereg_jax.methods.common import CORRECTS_COUNTS, hyperparameter
 from nodereg_jax.numerics import masked_mean
 from nodereg_jax.training import Batch, Method, Step
 
@@ -12,8 +12,10 @@ class Reweight(Method):
 
   roles = frozenset({CORRECTS_COUNTS})
 
+  power: float = hyperparameter(1.0, "Of the count; 0 leaves the classes alone.", at_least=0)
+
   def inputs(self, batch: Batch, step: Step) -> Batch:
     labels = batch.labels
-    factors = 1 / jnp.maximum(labels.counts(step.task.num_classes), 1)[labels.classes]
+    factors = jnp.maximum(labels.counts(step.task.num_classes), 1)[labels.classes] ** -self.power
     weights = labels.weights * factors / masked_mean(factors, labels.mask)
     return batch.replace(labels=labels.replace(weights=weights))

@@ -1,114 +1,120 @@
-"""Static-shape pieces for methods that make new labelled nodes in each epoch."""
+"""Static-shape pieces for methods that make new labelled nodes.
 
-from typing import Self
+A *position* is an index into the task's training labels.
+"""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import struct
 
 from nodereg_jax import graph as graph_ops
+from nodereg_jax.methods.common import one_hot_labels
+from nodereg_jax.numerics import divide_or_zero
 from nodereg_jax.training import Batch, Labels, Task
 
 
-def class_deficits(task: Task) -> np.ndarray:
-  """The classes of the new nodes that fill each labelled class to the largest count."""
+def class_deficits(task: Task, level: Callable = np.max) -> np.ndarray:
+  """The classes of the new nodes that fill each labelled class to a level of the counts."""
   counts = np.bincount(task.train.unpadded().classes)
-  missing = np.where(counts > 0, counts.max() - counts, 0)
+  missing = np.where(counts > 0, np.maximum(int(level(counts[counts > 0])) - counts, 0), 0)
   return np.repeat(np.arange(len(counts), dtype=np.int32), missing)
 
 
-def draw(key: jax.Array, weights: jax.Array) -> jax.Array:
-  """One column index per row, in proportion to the weights, from one random number each."""
-  totals = jnp.cumsum(weights.astype(float), axis=1)
-  point = (1 - jax.random.uniform(key, (len(weights), 1))) * totals[:, -1:]
-  return jnp.argmax((totals >= point) & (weights > 0), axis=1)
+def sources_in_turn(task: Task) -> np.ndarray:
+  """A position for each node of `class_deficits`; a class's labels take turns."""
+  labels = task.train
+  return np.concatenate([
+    np.resize(np.flatnonzero(labels.mask & (labels.classes == label)), count)
+    for label, count in enumerate(np.bincount(class_deficits(task), minlength=1))
+  ]).astype(np.int32)  # fmt: skip
+
+
+def nearest_of_class(x: jax.Array, labels: Labels, positions: jax.Array) -> jax.Array:
+  """For each position, the closest other one of its class by the rows of `x`; or else itself."""
+  squares = jnp.sum(x * x, axis=1)
+
+  def nearest(position: jax.Array) -> jax.Array:
+    is_peer = labels.mask & (labels.classes == labels.classes[position])
+    is_peer &= jnp.arange(len(x)) != position
+    distances = jnp.where(is_peer, squares - 2 * x @ x[position], jnp.inf)
+    return jnp.where(is_peer.any(), jnp.argmin(distances), position)
+
+  return jax.lax.map(nearest, positions, batch_size=256)
+
+
+def draw(
+  key: jax.Array,
+  weights: jax.Array,
+  rows: jax.Array,
+  between: tuple[jax.Array, jax.Array] | None = None,
+) -> jax.Array:
+  """For each entry of `rows`, a column in proportion to that row of the weights.
+
+  `between` confines each draw to a range of columns, given by its start and its end.
+  """
+  width = weights.shape[1]
+  # Whole numbers add up exactly, so a weight of 0 is never drawn.
+  shares = divide_or_zero(weights, weights.sum(axis=1, keepdims=True))
+  ends = jnp.cumsum(jnp.ceil(shares * (2**30 // len(weights))).astype(jnp.int32))
+  low, high = (jnp.append(0, ends)[rows * width + column] for column in between or (0, width))
+  points = low + (graph_ops.uniform(key, rows.shape) * (high - low)).astype(int)
+  points = jnp.minimum(points, high - 1)
+  return jnp.searchsorted(ends, points, side="right", method="scan_unrolled") % width
+
+
+def draw_pairs(key: jax.Array, task: Task, classes: jax.Array) -> tuple[jax.Array, jax.Array]:
+  """GraphENS's positions: a source of each of `classes`, and a target of any class."""
+  members = one_hot_labels(task.train, task.num_classes).T
+  counts = jnp.maximum(members.sum(axis=1), 1)
+  # log(1) / 1 is 0, so the floor matters when every class has a single label.
+  appeal = jnp.maximum(jnp.log(counts) / counts, 1e-9) @ members
+  rows = jnp.stack([classes, jnp.full_like(classes, task.num_classes)])
+  sources, targets = draw(key, jnp.vstack([members, appeal]), rows)
+  return sources, targets
+
+
+def central_shares(key: jax.Array, count: int) -> jax.Array:
+  """`[count, 1]` draws from Beta(2, 2), by inverting its distribution function."""
+  return 0.5 + jnp.sin(jnp.arcsin(2 * graph_ops.uniform(key, (count, 1)) - 1) / 3)
 
 
 def attach(
-  batch: Batch, features: jax.Array, classes: jax.Array, neighbors: jax.Array, weights: jax.Array
+  batch: Batch,
+  features: jax.Array,
+  classes: jax.Array,
+  incoming: tuple[jax.Array, jax.Array, jax.Array],
+  outgoing: tuple[jax.Array, jax.Array, jax.Array] | None = None,
 ) -> Batch:
-  """Adds labelled nodes, with edges of `weights` into each from its row of `neighbors`."""
-  new = graph_ops.num_nodes(batch.graph) + jnp.arange(len(classes))
+  """Adds labelled nodes.
+
+  Args:
+    batch: What to add them to.
+    features: `[new, width]`.
+    classes: `[new]`; negative for a node without a label.
+    incoming: The edges into them: indices among the new nodes, other ends and weights.
+    outgoing: Likewise, the edges out of them.
+  """
+  first = graph_ops.num_nodes(batch.graph)
+  own, senders, weights = incoming
+  receivers = first + own
+  if outgoing:
+    senders, receivers = (
+      jnp.append(senders, first + outgoing[0]),
+      jnp.append(receivers, outgoing[1]),
+    )
+    weights = jnp.append(weights, outgoing[2])
   graph = graph_ops.add_nodes(batch.graph, features)
-  receivers = jnp.repeat(new, neighbors.shape[1])
-  graph = graph_ops.add_edges(graph, neighbors.ravel(), receivers, weights.ravel())
-  labels = Labels(new, classes, jnp.ones(len(new)), jnp.ones(len(new), bool))
+  graph = graph_ops.add_edges(graph, senders, receivers, weights)
+  new = first + jnp.arange(len(classes))
+  labels = Labels(new, jnp.maximum(classes, 0), jnp.ones(len(new)), classes >= 0)
   return batch.replace(graph=graph, labels=batch.labels.extended(labels))
 
 
-class Neighborhoods(struct.PyTreeNode):
-  """The training nodes' neighbours, in the order of `task.train`.
-
-  Attributes:
-    nodes: `[labels]`.
-    lists: `[labels, width]`, ascending, padded with the number of nodes in the graph.
-    degrees: `[nodes]`: every node's.
-  """
-
-  nodes: jax.Array
-  lists: jax.Array
-  degrees: jax.Array
-
-  @classmethod
-  def of(cls, task: Task) -> Self:
-    incoming = graph_ops.to_scipy(task.graph).T.tocsr()
-    incoming.setdiag(0)
-    incoming.eliminate_zeros()
-    incoming.sort_indices()
-    rows = incoming[np.asarray(task.train.nodes)]
-    lengths = np.diff(rows.indptr)
-    # A power of two, so that runs with other labels mostly share the shape.
-    width = 1 << int(max(lengths.max() - 1, 0)).bit_length()
-    lists = np.full((len(lengths), width), incoming.shape[0], np.int32)
-    lists[np.arange(width) < lengths[:, None]] = rows.indices
-    return cls(*jax.device_put((task.train.nodes, lists, np.diff(incoming.indptr))))
-
-  def mean(self, x: jax.Array) -> jax.Array:
-    """The mean of `x` over each training node and its neighbours."""
-    total = x.at[self.lists].get(mode="fill", fill_value=0).sum(axis=1) + x[self.nodes]
-    return total / (self.degrees[self.nodes, None] + 1)
-
-  def mix(
-    self,
-    key: jax.Array,
-    sources: jax.Array,
-    targets: jax.Array,
-    source_share: jax.Array,
-    copy: jax.Array,
-  ) -> tuple[jax.Array, jax.Array]:
-    """Draws, without replacement, from a blend of two training nodes' neighbours.
-
-    The degree is the smaller of the source's and a random node's.
-
-    Args:
-      key: Random key.
-      sources: `[new]` positions among the training nodes.
-      targets: Likewise.
-      source_share: `[new]`: the probability mass of the source's neighbours.
-      copy: Whether to take exactly the source's neighbours instead.
-
-    Returns:
-      Neighbours `[new, width]`, and weights that are 1 for those drawn and 0 for padding.
-    """
-    degree_key, race_key = jax.random.split(key)
-    size, width = len(self.degrees), self.lists.shape[1]
-    first, second = self.lists[sources], self.lists[targets]
-    first_degree, second_degree = (self.degrees[self.nodes[i], None] for i in (sources, targets))
-    first_mass = source_share[:, None] / jnp.maximum(first_degree, 1)
-    second_mass = (1 - source_share[:, None]) / jnp.maximum(second_degree, 1)
-    # A common neighbour stands once, in the first list, with both masses.
-    mass = jnp.hstack([
-      (first < size) * (first_mass + _is_in(first, second) * second_mass),
-      ((second < size) & ~_is_in(second, first)) * second_mass,
-    ])  # fmt: skip
-    speeds, winners = jax.lax.top_k(mass / jax.random.exponential(race_key, mass.shape), width)
-    drawn = jnp.take_along_axis(jnp.hstack([first, second]), winners, axis=1)
-    degree = jnp.minimum(first_degree, jax.random.choice(degree_key, self.degrees, (len(mass), 1)))
-    is_used = jnp.where(copy, first < size, (jnp.arange(width) < degree) & (speeds > 0))
-    return jnp.where(is_used, jnp.where(copy, first, drawn), 0), is_used.astype(float)
-
-
-@jax.vmap
-def _is_in(values: jax.Array, ascending: jax.Array) -> jax.Array:
-  return ascending[jnp.searchsorted(ascending, values)] == values
+def listed_edges(
+  neighbors: jax.Array, weights: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+  """Edges for `attach`, from a row of neighbours and weights for each new node."""
+  own = jnp.repeat(jnp.arange(len(neighbors)), neighbors.shape[1])
+  return own, neighbors.ravel(), weights.ravel()
