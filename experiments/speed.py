@@ -12,11 +12,6 @@ PyTorch's set-ups:
 """
 
 import importlib.util
-import json
-import os
-import pathlib
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -24,6 +19,7 @@ from typing import Any
 
 from absl import app, flags
 
+from experiments.benchmark.process import ask
 from nodereg_jax import storage
 from nodereg_jax.cli.main import guarded
 from nodereg_jax.data import DATASETS
@@ -108,19 +104,9 @@ def _time(dataset: str, setup: str) -> dict[str, Any]:
 
 
 def _command(request: dict[str, Any], cache: str) -> dict[str, Any]:
-  caches = {"JAX_COMPILATION_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
-  path = {"PYTHONPATH": str(pathlib.Path(__file__).parents[1])}
   start = time.time()
-  process = subprocess.run(
-    [sys.executable, "-m", "experiments.benchmark.worker", json.dumps(request)],
-    env=os.environ | caches | path,
-    capture_output=True,
-    text=True,
-  )
-  if process.returncode:
-    return {"error": (process.stderr.strip() or "killed").splitlines()[-1]}
-  answer = json.loads(process.stdout.splitlines()[-1])
-  return answer | {"seconds": answer["finished"] - start}
+  answer = ask("worker", request, cache)
+  return answer if "error" in answer else answer | {"seconds": answer["finished"] - start}
 
 
 def _print(dataset: str, rows: dict[str, dict[str, Any]]) -> None:

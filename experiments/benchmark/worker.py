@@ -2,11 +2,11 @@
 
 import importlib
 import json
-import resource
 import sys
 import time
 from typing import Any
 
+from experiments.benchmark.process import peak_megabytes
 from experiments.benchmark.workload import load_workload
 
 
@@ -19,8 +19,7 @@ def measure(request: dict[str, Any]) -> dict[str, Any]:
   accuracies = job(request["runs"], epochs)
   finished = time.time()
   device, device_bytes = module.device()
-  host_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-  host_bytes *= 1 if sys.platform == "darwin" else 1024
+  peak = device_bytes / 2**20 or peak_megabytes()
 
   per_epoch = {}
   for runs in request["timed_runs"]:
@@ -32,7 +31,7 @@ def measure(request: dict[str, Any]) -> dict[str, Any]:
   return {
     "finished": finished,
     "device": device,
-    "peak_mb": (device_bytes or host_bytes) / 2**20,
+    "peak_mb": peak,
     "val_accuracy": sum(accuracies) / len(accuracies),
     "ms_by_runs": per_epoch,
   }

@@ -1,6 +1,7 @@
 """absl flags from the config dataclasses."""
 
 import dataclasses
+import functools
 import typing
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -20,8 +21,29 @@ _DEFINERS: dict[Any, Any] = {
 }
 
 
+_PARSERS = {int: flags.IntegerParser(), float: flags.FloatParser(), str: flags.ArgumentParser()}
+
+
+class _ListOf(flags.ArgumentParser):
+  """Values separated by commas."""
+
+  def __init__(self, kind: type) -> None:
+    self._one: Any = _PARSERS[kind]
+
+  def parse(self, argument: Any) -> list[Any]:
+    return [self._one.parse(part.strip()) for part in str(argument).split(",")]
+
+  def flag_type(self) -> str:
+    return f"list of {self._one.flag_type()}"
+
+
 def define_flags(
-  config: type, values: flags.FlagValues, *, unset: bool = False, skip: Collection[str] = ()
+  config: type,
+  values: flags.FlagValues,
+  *,
+  unset: bool = False,
+  skip: Collection[str] = (),
+  lists: bool = False,
 ) -> None:
   """Declares a flag for each `option` of a dataclass.
 
@@ -30,6 +52,7 @@ def define_flags(
     values: Where to declare them.
     unset: Give the flags no default, because something else decides it.
     skip: Fields that get no flag.
+    lists: Let each flag take a list, unless it is Boolean or its option is `single`.
   """
   for field in _options(config):
     if field.name in skip:
@@ -38,7 +61,10 @@ def define_flags(
     choices = field.metadata.get("choices")
     description = field.metadata["help"] + (f" One of: {', '.join(choices)}." if choices else "")
     default = None if unset else field.default
-    _DEFINERS[kind](field.name, default, description, flag_values=values, module_name="nodereg")
+    define = _DEFINERS[kind]
+    if lists and kind in _PARSERS and not field.metadata.get("single"):
+      define = functools.partial(flags.DEFINE, _ListOf(kind), serializer=flags.ListSerializer(","))
+    define(field.name, default, description, flag_values=values, module_name="nodereg")
 
 
 def read_flags(config: type, values: flags.FlagValues) -> dict[str, Any]:
@@ -58,21 +84,27 @@ def require(values: flags.FlagValues, *names: str) -> None:
     raise InputError(f"This command needs {' and '.join(missing)}.")
 
 
-def define_training_flags(config: type[Fitting], values: flags.FlagValues) -> None:
-  define_flags(config, values)
-  define_flags(Settings, values, unset=True)
+def define_training_flags(
+  config: type[Fitting], values: flags.FlagValues, *, lists: bool = False
+) -> None:
+  define_flags(config, values, lists=lists)
+  define_flags(Settings, values, unset=True, lists=lists)
   description = "A method's hyperparameter, such as bim.confidence=0.6."
   flags.DEFINE_multi_string("method_option", [], description, values, module_name="nodereg")
 
 
 def read_training_flags(config: type[_Config], values: flags.FlagValues) -> _Config:
+  settings, options = read_flags(Settings, values), read_method_options(values)
+  return config(**read_flags(config, values), settings=settings, method_options=options)
+
+
+def read_method_options(values: flags.FlagValues) -> dict[str, str]:
   options = {}
   for text in values.method_option:
     name, equals, options[name] = text.partition("=")
     if not equals:
       raise InputError(f"--method_option takes method.name=value, not {text!r}.")
-  settings = read_flags(Settings, values)
-  return config(**read_flags(config, values), settings=settings, method_options=options)
+  return options
 
 
 def _options(config: type) -> list[dataclasses.Field]:

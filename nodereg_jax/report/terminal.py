@@ -1,12 +1,15 @@
 """Tables and the progress bar of the terminal."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
+
+from nodereg_jax.report import tables
+from nodereg_jax.report.tables import Entry
 
 _SCORES = {
   "accuracy": "Accuracy",
@@ -65,6 +68,16 @@ def print_results(results: dict[str, Any]) -> None:
     )
     classes.add_row(str(label), str(count), _spread(**recall), _spread(**norm, scale=1, digits=2))
   out.print(classes)
+
+
+def print_entries(entries: Sequence[Entry]) -> None:
+  """Prints a table for each section."""
+  out = console()
+  for section, (header, *rows) in tables.sections(entries).items():
+    shown = table(*header)
+    for row in rows:
+      shown.add_row(*row)
+    out.print(section, shown, sep="\n")
 
 
 def print_fit(summary: dict[str, Any]) -> None:

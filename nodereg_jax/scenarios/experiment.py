@@ -12,11 +12,10 @@ import numpy as np
 import nodereg_jax
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset, load_dataset
-from nodereg_jax.errors import check_name
-from nodereg_jax.methods import describe, make_method
-from nodereg_jax.methods.auto import Choices
+from nodereg_jax.methods import describe
 from nodereg_jax.scenarios import imbalance
 from nodereg_jax.scenarios.auto import Outcome, run_auto
+from nodereg_jax.scenarios.plan import Plan, checked, make_plan
 from nodereg_jax.scenarios.scoring import score, summarize
 from nodereg_jax.training import (
   Labels,
@@ -25,7 +24,6 @@ from nodereg_jax.training import (
   Result,
   Run,
   Task,
-  default_settings,
   train,
 )
 
@@ -48,31 +46,18 @@ def run_experiment(
     progress: Called with the epochs done and in all.
   """
   start = time.perf_counter()
-  check_name("protocol", config.protocol, imbalance.PROTOCOLS)
-  protocol = imbalance.PROTOCOLS[config.protocol]
-  is_auto = method is None and config.method == "auto"
-  if is_auto:
-    choices = Choices.of(config)
-  else:
-    gamma = {"nodereg.gamma": imbalance.GAMMA} if config.regularizer == "nodereg" else {}
-    regularizer, options = config.regularizer or "none", gamma | config.options()
-    full_method = make_method(method or config.method, regularizer, options)
-    overrides = {**default_settings(full_method), **config.settings}
-    settings = dataclasses.replace(protocol.settings, **overrides)
-  dataset = dataset or load_dataset(config.dataset, config.data_dir)
+  dataset = dataset or load_dataset(checked(config, method).dataset, config.data_dir)
+  plan, protocol = make_plan(config, dataset.name, method), imbalance.PROTOCOLS[config.protocol]
   seeds = range(config.seed, config.seed + config.runs)
-  tasks, tests = zip(*protocol.tasks(dataset, config.imbalance_ratio, seeds), strict=True)
+  raw = isinstance(plan, Plan) and plan.raw_features
+  tasks, tests = zip(*protocol.tasks(dataset, config.imbalance_ratio, seeds, raw), strict=True)
   loaded = time.perf_counter()
-  if is_auto:
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, choices, progress)
-  else:
-    runs = [Run(task, full_method, settings, seed) for task, seed in zip(tasks, seeds, strict=True)]
+  if isinstance(plan, Plan):
+    runs = [Run(task, plan.method, plan.settings, s) for task, s in zip(tasks, seeds, strict=True)]
     outcomes = [_outcome(result) for result in train(runs, progress=progress)]
-    resolved = {
-      "regularizer": regularizer,
-      "settings": dataclasses.asdict(settings),
-      "method_options": describe(full_method),
-    }
+    resolved = {"regularizer": config.regularizer or "none", **plan.describe()}
+  else:
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress)
   trained = time.perf_counter()
 
   records = [_record(*parts) for parts in zip(seeds, tasks, tests, outcomes, strict=True)]
@@ -93,7 +78,7 @@ def run_experiment(
       "features": dataset.features.shape[1],
       "train_labels": np.bincount(tasks[0].train.classes).tolist(),
     },
-    "versions": _versions(),
+    "versions": versions(),
     "device": {"platform": jax.default_backend(), "kind": jax.devices()[0].device_kind},
     "seconds": {
       "load": loaded - start,
@@ -115,13 +100,14 @@ def _outcome(result: Result) -> Outcome:
 def _record(seed: int, task: Task, test: Labels, outcome: Outcome) -> dict[str, Any]:
   assert task.val is not None
   logits, details = outcome
-  size = max(len(task.val.nodes), len(test.nodes))  # One shape, one compilation.
-  sets = {"val": task.val.padded(size), "test": test.padded(size)}
+  sets = {"train": task.train, "val": task.val, "test": test}
+  size = max(len(part.nodes) for part in sets.values())  # One shape, one compilation.
+  sets = {name: part.padded(size) for name, part in sets.items()}
   scores = None if logits is None else {name: score(logits, part) for name, part in sets.items()}
   return {"seed": seed, "diverged": logits is None, **details, "scores": scores}
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
   libraries = ("jax", "jaxlib", "flax", "optax", "jraph", "numpy", "scipy")
   return {
     "nodereg_jax": nodereg_jax.__version__,

@@ -32,18 +32,19 @@ class Protocol:
   settings: Settings
   doubles_self_loops: bool
 
-  def graph(self, dataset: Dataset) -> jraph.GraphsTuple:
+  def graph(self, dataset: Dataset, raw_features: bool = False) -> jraph.GraphsTuple:
     adjacency = without_self_loops(undirected(dataset.adjacency))
     if self.doubles_self_loops:
       adjacency = adjacency + sp.diags_array(2 * dataset.adjacency.diagonal())
-    return graph_from_adjacency(rows_summing_to_one(dataset.features), adjacency)
+    features = dataset.features if raw_features else rows_summing_to_one(dataset.features)
+    return graph_from_adjacency(features, adjacency)
 
   def tasks(
-    self, dataset: Dataset, ratio: float, seeds: Sequence[int]
+    self, dataset: Dataset, ratio: float, seeds: Sequence[int], raw_features: bool = False
   ) -> list[tuple[Task, Labels]]:
     """Each seed's task, and apart from it the test labels."""
     splits = [self.split(dataset, ratio, seed) for seed in seeds]
-    graph = self.graph(dataset)
+    graph = self.graph(dataset, raw_features)
     return [self.task(dataset, graph, split) for split in splits]
 
   def task(

@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 import pytest
+import scipy.stats
 
 from nodereg_jax import storage
 from nodereg_jax.errors import InputError
@@ -82,3 +83,19 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):
   with pytest.raises(InputError, match="No space left"):
     storage.write_json(tmp_path / "results.json", 2)
   assert [path.read_text() for path in tmp_path.iterdir()] == ["1\n"]
+
+
+def test_lists_compare_in_pairs_and_resume(nodereg, tmp_path):
+  command = *QUICK, "--regularizer=nodereg", "--seed=3", "--gamma=1e-4,0.5", f"--out={tmp_path}"
+  done = nodereg(*command)
+  assert (done.returncode, done.stderr) == (0, "")
+  first = json.loads((tmp_path / "results.json").read_text())
+  a, b = ([run["scores"]["test"]["macro_f1"] for run in cell["runs"]] for cell in first["cells"])
+  low, high = 100 * np.array(scipy.stats.ttest_rel(b, a).confidence_interval())
+  interval = f"[{low:+.1f}, {high:+.1f}]".replace("-", "−")
+  assert interval in (tmp_path / "comparison.md").read_text() and "gamma=0.5" in done.stdout
+  next((tmp_path / "cells").iterdir()).unlink()
+  nodereg(*command)
+  second = json.loads((tmp_path / "results.json").read_text())
+  assert second["comparison"] == first["comparison"]
+  assert sum(cell in first["cells"] for cell in second["cells"]) == 1  # The other has new timings.

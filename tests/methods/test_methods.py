@@ -82,7 +82,12 @@ def test_dr_gcn_trains_three_networks_on_its_published_loss(task):
 
 @pytest.mark.parametrize(
   "method, backbone",
-  [("graphens", "gat"), ("dr_gcn", "sage"), ("canet+graphens", "gcn"), ("bim+reweight", "mlp")],
+  [
+    ("graph_smote+tam", "gat"),
+    ("dr_gcn", "sage"),
+    ("canet+graphens+bat", "gcn"),
+    ("bim+reweight", "mlp"),
+  ],
 )
 def test_methods_compose_and_learn(task, method, backbone):
   made = make_method(method, "nodereg", {"nodereg.weight": 0.05})

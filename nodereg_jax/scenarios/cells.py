@@ -1,0 +1,89 @@
+"""Finished experiments on disk, so that a long grid resumes where it was stopped."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+import pathlib
+from typing import Any
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+
+import nodereg_jax
+from nodereg_jax import storage
+from nodereg_jax.config import Experiment, Fitting
+from nodereg_jax.data import Dataset, load_dataset
+from nodereg_jax.scenarios.experiment import run_experiment, versions
+from nodereg_jax.scenarios.plan import Plan, checked, make_plan
+from nodereg_jax.training import Progress
+
+Results = dict[str, Any]  # As `run_experiment` returns them.
+
+_ONLY_PRESENTS = {"cli", "report", "classifier"}
+
+
+class Cells:
+  """A folder with one file of results for each experiment.
+
+  A file's name is a digest of all that decides its numbers: the resolved configuration, the data,
+  this package's source, the libraries' versions and the kind of device.
+  """
+
+  def __init__(self, folder: pathlib.Path) -> None:
+    self._folder = folder
+    self._load = functools.cache(_load_with_digest)
+
+  def dataset(self, name: str, data_dir: str | None) -> Dataset:
+    """Reads each dataset once."""
+    return self._load(name, data_dir)[0]
+
+  def saved(self, config: Experiment) -> Results | None:
+    """The experiment's results, if it has been run."""
+    with contextlib.suppress(FileNotFoundError, ValueError):  # A damaged file is run again.
+      return json.loads(self._path(config).read_bytes())
+    return None
+
+  def results(self, config: Experiment, progress: Progress | None = None) -> Results:
+    """The saved results, or else new ones, which it saves."""
+    path = self._path(config)
+    if results := self.saved(config):
+      return results
+    with storage.output_folder(self._folder):
+      dataset = self.dataset(config.dataset, config.data_dir)
+      results = run_experiment(config, dataset=dataset, progress=progress)
+      storage.write_json(path, results)
+    return results
+
+  def _path(self, config: Experiment) -> pathlib.Path:
+    plan, fields = make_plan(checked(config), config.dataset), dataclasses.asdict(config)
+    if isinstance(plan, Plan):  # Two spellings of one plan share a cell.
+      fields |= dict.fromkeys(dataclasses.asdict(Fitting()).keys() - {"seed"})
+      fields |= plan.describe() | {"order": list(plan.describe()["method_options"])}
+    fields["data_dir"] = self._load(config.dataset, config.data_dir)[1]
+    identity = [fields, source_digest(), versions(), jax.devices()[0].device_kind]
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    return self._folder / f"{config.dataset}-{digest[:20]}.json"
+
+
+@functools.cache
+def source_digest() -> str:
+  """Changes with any edit that could change a result, a user's own method included."""
+  root, digest = pathlib.Path(nodereg_jax.__file__).parent, hashlib.sha256()
+  for path in sorted(root.rglob("*.py")):
+    if path.relative_to(root).parts[0] not in _ONLY_PRESENTS:
+      digest.update(path.read_bytes())
+  return digest.hexdigest()
+
+
+def _load_with_digest(name: str, data_dir: str | None) -> tuple[Dataset, str]:
+  dataset, digest = load_dataset(name, data_dir), hashlib.sha256()
+  arrays = [dataset.labels, *(dataset.public_split or ()), dataset.environments]
+  for matrix in (dataset.features, dataset.adjacency):
+    arrays += [*matrix.nonzero(), matrix.data] if sp.issparse(matrix) else [matrix]
+  for array in arrays:
+    if array is not None:
+      digest.update(np.ascontiguousarray(array).data)
+  return dataset, digest.hexdigest()
