@@ -33,7 +33,7 @@ def draw(
   figure, axes = figures.panels(
     f"{method} with NodeReg's threshold γ varied: mean ± sd over runs", 1, len(shown)
   )
-  for panel, index in zip(axes[0], shown, strict=True):
+  for panel, index in zip(axes[0], shown.tolist(), strict=True):
     (plain, *mean), (plain_sd, *sd) = means[index], np.nan_to_num(sds[index])
     panel.axhspan(plain - plain_sd, plain + plain_sd, color="0.9")
     panel.axhline(plain, color="0.4", ls="--", label="Without NodeReg")

@@ -12,7 +12,8 @@ from nodereg_jax.errors import InputError
 from nodereg_jax.report import figures
 from nodereg_jax.scenarios.imbalance import PROTOCOLS
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split
-from nodereg_jax.scenarios.plan import Plan, make_plan
+from nodereg_jax.scenarios.plan import make_plan
+from nodereg_jax.scenarios.scenario import Plan
 from nodereg_jax.scenarios.scoring import score
 from nodereg_jax.training import Run, train
 
@@ -48,7 +49,7 @@ def draw(name: str, losses: Mapping[str, str]) -> None:
           "os^"[label],
           alpha=0.75,
           linewidths=0,
-          label=f"Class with {count} label{'s' * int(count > 1)}",
+          label=f"Class {'ABC'[label]}: {count} label{'s' * int(count > 1)}",
         )
         panel.plot(*np.outer(-3 * reach * PLANE[label], [0, 1]), color="0.7", lw=1, zorder=0)
       panel.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")

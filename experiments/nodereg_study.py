@@ -23,7 +23,6 @@ from nodereg_jax.scenarios.grid import configured, paired_difference, scores_by_
 from nodereg_jax.scenarios.imbalance import PROTOCOLS
 
 _TRIALS = flags.DEFINE_integer("trials", 12, "Settings that each tuned arm tries.", lower_bound=1)
-_TUNING_SEEDS = {"seed": 1000, "runs": 2}
 _TUNED_STAGE_EPOCHS = 150  # BIM has seven stages.
 
 _NETWORK = {
@@ -64,10 +63,10 @@ def _arms(name: str, method: str) -> Iterator[tuple[str, Experiment | None, Expe
   if is_staged:
     base = configured(base, {"epochs": min(base.settings["epochs"], _TUNED_STAGE_EPOCHS)})
   trials = [configured(base, v) for v in _draws(_NETWORK | (_BIM if is_staged else {}), seed=0)]
-  without = _best(trials)
+  without = runner.best_on_validation(trials, "macro_f1")
   for arm, on in list(_TUNED_ARMS.items())[: 1 if is_staged else None]:
     terms = ({**v, "regularizer": "nodereg", "nodereg.on": on} for v in _draws(_TERM, seed=1))
-    yield arm, without, _best(list(map(configured, trials, terms)))
+    yield arm, without, runner.best_on_validation(list(map(configured, trials, terms)), "macro_f1")
 
 
 def _draws(space: Mapping[str, tuple], seed: int) -> list[dict[str, Any]]:
@@ -75,15 +74,6 @@ def _draws(space: Mapping[str, tuple], seed: int) -> list[dict[str, Any]]:
   combinations = list(itertools.product(*space.values()))
   order = np.resize(np.random.default_rng(seed).permutation(len(combinations)), _TRIALS.value)
   return [dict(zip(space, combinations[index], strict=True)) for index in order]
-
-
-def _best(trials: list[Experiment]) -> Experiment | None:
-  totals = []
-  for trial in trials:
-    if not (found := runner.results(configured(trial, _TUNING_SEEDS))):
-      return None
-    totals.append(sum(scores_by_seed(found, "val", "macro_f1").values()))
-  return trials[int(np.argmax(totals))]
 
 
 def _compare(section: str, row: str, *configs: Experiment | None) -> list[Entry]:

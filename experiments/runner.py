@@ -20,7 +20,7 @@ from nodereg_jax.methods import REGULARIZERS
 from nodereg_jax.report import tables, terminal
 from nodereg_jax.report.tables import Entry
 from nodereg_jax.scenarios.cells import Cells, Results
-from nodereg_jax.scenarios.grid import configured, scores_by_seed
+from nodereg_jax.scenarios.grid import configured, experiment_of, scores_by_seed
 
 DATASETS = flags.DEFINE_list("datasets", None, "Only these graphs, or `generated` for a trial.")
 METHODS = flags.DEFINE_list("methods", None, "Only these rows, or others, such as tam+nodereg.")
@@ -32,6 +32,7 @@ DATA_DIR = flags.DEFINE_string("data_dir", None, "Read datasets from here; defau
 OUT = flags.DEFINE_string("out", "out/experiments", "The folder for outputs and saved cells.")
 
 NOT_RUN = "not run"
+_TUNING_SEEDS = {"seed": 1000, "runs": 2}
 Column = Callable[[Results], Iterable[float]]  # A value for each finished run, as it is shown.
 
 
@@ -81,7 +82,7 @@ def experiment(row: str, dataset: str, **values: Any) -> Experiment:
   given = {
     flag.name: flag.value for flag in (RUNS, SEED, EPOCHS, DATA_DIR) if flag.value is not None
   }
-  return configured(Experiment(dataset=dataset), names | values | given)
+  return experiment_of({"dataset": dataset} | names | values | given)
 
 
 def results(config: Experiment, *, train: bool = True) -> Results | None:
@@ -92,6 +93,16 @@ def results(config: Experiment, *, train: bool = True) -> Results | None:
     return saved
   with terminal.progress_bar(f"{config.method} on {config.dataset}") as progress:
     return _cells().results(config, progress)
+
+
+def best_on_validation(trials: Sequence[Experiment], score: str) -> Experiment | None:
+  """Compares them on seeds of their own, where a diverged run counts as 0. None if not run."""
+  totals = []
+  for trial in trials:
+    if not (found := results(configured(trial, _TUNING_SEEDS))):
+      return None
+    totals.append(sum(scores_by_seed(found, "val", score).values()))
+  return trials[totals.index(max(totals))]
 
 
 def run_table(

@@ -9,6 +9,9 @@ PyTorch's set-ups:
   compiled   rewritten under torch.compile.
   threads    rewritten with the runs side by side on threads (CPU).
   captured, compiled_captured   As a replayed CUDA graph (GPU).
+
+For CaNet, `pyg` already stacks the experts, aggregates once with CSR and validates on the labelled
+copies alone; `csr` and `rewritten` are one and the same.
 """
 
 import importlib.util
@@ -32,7 +35,9 @@ _ON_CPU, _ON_GPU = ("threads",), ("captured", "compiled_captured")
 _DEFAULT_EPOCHS = {"cora": 200, "citeseer": 200, "generated": 200, "arxiv": 10}
 
 _DATASETS = flags.DEFINE_list("datasets", "cora,pubmed,computers,arxiv", "The graphs.")
-_BACKBONE = flags.DEFINE_enum("backbone", "gcn", ["gcn", "gat"], "The network.")
+_BACKBONE = flags.DEFINE_enum(
+  "backbone", "gcn", ["gcn", "gat", "canet"], "The network; canet is under shift."
+)
 _SETUPS = flags.DEFINE_list("setups", None, "Default: all that suit the device.")
 _RUNS = flags.DEFINE_integer("runs", 5, "Runs per command.", lower_bound=1)
 _OTHER_RUNS = flags.DEFINE_list(

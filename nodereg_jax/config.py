@@ -11,12 +11,15 @@ from typing import Any
 from nodereg_jax.errors import InputError, check_name
 
 
-def option(default: Any, description: str, **limits: Any) -> Any:
+def option(default: Any, description: str, *, kw_only: bool = False, **limits: Any) -> Any:
   """A field with its help text and limits: `choices`, `at_least`, `above`, `at_most`, `below`.
 
-  `single=True` keeps `nodereg run` from taking a list for it.
+  `single=True` keeps `nodereg run` from taking a list for it, and `scenario` names the one
+  scenario that it belongs to.
   """
-  return dataclasses.field(default=default, metadata={"help": description, **limits})
+  return dataclasses.field(
+    default=default, kw_only=kw_only, metadata={"help": description, **limits}
+  )
 
 
 def check_options(config: Any) -> None:
@@ -58,9 +61,14 @@ class Settings:
   residual: bool = option(False, "Add each hidden layer's input to its output.")
   normalization: str = option("none", "Of hidden layers.", choices=("none", "layer", "batch"))
   init_scheme: str = option("glorot", "Initial weights.", choices=("glorot", "fan_in", "fan_out"))
-  learning_rate: float = option(0.01, "Adam's rate.", above=0)
+  optimizer: str = option(
+    "adam", "sgd is plain gradient descent.", choices=("adam", "adamw", "sgd")
+  )
+  learning_rate: float = option(0.01, "The optimiser's rate.", above=0)
   anneal: bool = option(False, "Lower the rate to 0 along a cosine over each stage's epochs.")
-  weight_decay: float = option(5e-4, "L2 term added to the gradient (not AdamW).", at_least=0)
+  weight_decay: float = option(
+    5e-4, "L2 term added to the gradient (decoupled under adamw).", at_least=0
+  )
   decay_last_layer: bool = option(True, "Whether weight decay reaches the last layer.")
   plateau: int = option(
     0, "Halve the rate after this many epochs without a better validation loss; 0 never does.",
@@ -87,10 +95,15 @@ class Fitting:
     None, "none, nodereg, bound, center or contrastive. Default: none, but auto tries nodereg."
   )
   regularizer_weight: float | None = option(None, "The regulariser's weight (1).", at_least=0)
-  gamma: float | None = option(None, "NodeReg's threshold (1e-5 for imbalance).", at_least=0)
+  gamma: float | None = option(
+    None, "NodeReg's threshold (1e-5 for imbalance, else 0.1).", at_least=0
+  )
   seed: int = option(0, "The first run's seed.", single=True, at_least=0, below=2**31)
   settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
   method_options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  target_statistics: bool = option(
+    True, "Let auto centre columns on the unlabelled nodes of a new environment.", kw_only=True
+  )
 
   def __post_init__(self) -> None:
     check_options(self)
@@ -113,26 +126,56 @@ class Fitting:
     return options | dict(self.method_options)
 
 
+# Each scenario's protocols, the default first.
+PROTOCOLS = {"imbalance": ("paper", "redrawn"), "shift": ("strict", "paper"), "noise": ("paper",)}
+
+
 @dataclasses.dataclass(frozen=True)
 class Experiment(Fitting):
-  """What `nodereg run` runs."""
+  """What `nodereg run` runs. An empty method or protocol becomes the scenario's default."""
 
-  scenario: str = option(
-    "imbalance", "The kind of experiment.", single=True, choices=("imbalance",)
+  method: str = option(
+    "",
+    "A method, or several joined by '+'. Default: auto; for noise, erm with and without NodeReg.",
   )
+  scenario: str = option("imbalance", "The kind of experiment.", single=True, choices=(*PROTOCOLS,))
   dataset: str = option(
     "generated", "cora, citeseer, pubmed, computers, photo, twitch, arxiv, arxiv_bim or generated."
   )
-  protocol: str = option("paper", "Split, default settings and selection: paper or redrawn.")
-  imbalance_ratio: float = option(
-    0.1, "Labels of a minority class over those of a majority class (20).", at_least=0.05, at_most=1
+  protocol: str = option(
+    "", "Split, settings and selection. Imbalance: paper or redrawn. Shift: strict or paper."
   )
+  imbalance_ratio: float = option(
+    0.1, "Labels of a minority class over those of a majority class (20).",
+    at_least=0.05, at_most=1, scenario="imbalance",
+  )  # fmt: skip
   runs: int = option(
     5, "Number of runs, with seeds counting up from --seed.", single=True, at_least=1
   )
   data_dir: str | None = option(
     None, "Read datasets from this folder and download nothing.", single=True
   )
+  spurious: str = option(
+    "offset", "Shift: what differs between environments in the ten added columns.",
+    choices=("offset", "redrawn", "none"), scenario="shift",
+  )  # fmt: skip
+  data_seed: int = option(
+    0, "Shift: draws the split and the added columns.", at_least=0, scenario="shift"
+  )
+  samples: int = option(250, "Noise: the training nodes.", at_least=2, scenario="noise")
+  snr: float = option(0.1, "Noise: the signal-to-noise ratio.", at_least=0, scenario="noise")
+
+  def __post_init__(self) -> None:
+    check_name("scenario", self.scenario, PROTOCOLS)
+    protocols, method = PROTOCOLS[self.scenario], "erm" if self.scenario == "noise" else "auto"
+    object.__setattr__(self, "protocol", self.protocol or protocols[0])
+    object.__setattr__(self, "method", self.method or method)
+    check_name("protocol", self.protocol, protocols)
+    super().__post_init__()
+    for field in dataclasses.fields(self):
+      owner = field.metadata.get("scenario", self.scenario)
+      if owner != self.scenario and getattr(self, field.name) != field.default:
+        raise InputError(f"{field.name} belongs to --scenario={owner}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,6 +194,9 @@ class Reading:
   categorical: Sequence[str] = option((), "Columns to read as categories, even if numeric.")
   text: Sequence[str] = option((), "Columns to read as free text.")
   ignore: Sequence[str] = option((), "Columns to leave out.")
+  environment: str | None = option(
+    None, "A column such as year, region or site, across which the model has to hold."
+  )
 
   def __post_init__(self) -> None:
     check_options(self)

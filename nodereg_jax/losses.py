@@ -1,4 +1,4 @@
-"""NodeReg and the losses that it is compared with, as pure functions of arrays.
+"""NodeReg, its rivals and the penalties against distribution shift, as pure functions of arrays.
 
 All of them work under `jit`, `grad` and `vmap`. Rows outside `where` may hold anything, NaN
 included, and get a zero gradient. The scalar losses compute in, and return, at least float32.
@@ -153,6 +153,122 @@ def supervised_contrastive_loss(
 
   totals, pairs = lax.map(anchor_terms, ids, batch_size=_ANCHORS_PER_BLOCK)
   return divide_or_zero(jnp.sum(totals), jnp.sum(pairs))
+
+
+def irm_penalty(
+  logits: ArrayLike,
+  labels: ArrayLike,
+  environments: ArrayLike,
+  *,
+  num_environments: int,
+  sigmoid: bool = False,
+  where: ArrayLike | None = None,
+) -> jax.Array:
+  """How far each environment's loss is from a minimum in the logits' scale.
+
+  The mean over environments of (∂ loss(w · logits) / ∂w at w = 1)², in closed form. See Arjovsky
+  et al., "Invariant Risk Minimization" (2019).
+
+  Args:
+    logits: Shape `[nodes, classes]`.
+    labels: Integers, shape `[nodes]`. A negative label means unlabelled.
+    environments: Integers below `num_environments`, shape `[nodes]`. A negative one means none.
+    num_environments: Static. Those without a node are left out.
+    sigmoid: The loss is the mean of a sigmoid cross-entropy per logit, not a softmax's.
+    where: Boolean, shape `[nodes]`: the nodes that count. Default: all labelled ones.
+  """
+  is_labelled = jnp.asarray(labels) >= 0
+  mask = is_labelled if where is None else is_labelled & jnp.asarray(where, bool)
+  rows, members = _rows_by_environment(logits, environments, num_environments, mask)
+  predicted = jax.nn.sigmoid(rows) if sigmoid else jax.nn.softmax(rows)
+  slopes = (predicted - jax.nn.one_hot(labels, rows.shape[1])) * rows
+  slopes = slopes.mean(axis=1) if sigmoid else slopes.sum(axis=1)
+  sizes = members.sum(axis=1)
+  return masked_mean(divide_or_zero(members @ slopes, sizes) ** 2, sizes > 0)
+
+
+def coral_loss(
+  features: ArrayLike,
+  environments: ArrayLike,
+  *,
+  num_environments: int,
+  means: bool = False,
+  where: ArrayLike | None = None,
+) -> jax.Array:
+  """The mean, over pairs of environments, of ‖C − C′‖² / 4 width², with C the unbiased covariance.
+
+  See Sun and Saenko, "Deep CORAL" (2016). Covariances cannot see an offset between environments.
+
+  Args:
+    features: Shape `[nodes, width]`.
+    environments: Integers below `num_environments`, shape `[nodes]`. A negative one means none.
+    num_environments: Static. Those with fewer than two nodes are left out.
+    means: Use DomainBed's form, which drops the 4 and adds the means' mean squared difference.
+    where: Boolean, shape `[nodes]`: the nodes that count. Default: all.
+  """
+  rows, members = _rows_by_environment(features, environments, num_environments, where)
+  sizes = members.sum(axis=1, keepdims=True)
+  centers = divide_or_zero(members @ rows, sizes)
+  centered = rows - members.T @ centers
+  scatters = jnp.stack([(own[:, None] * centered).T @ centered for own in members])
+  covariances = divide_or_zero(scatters.reshape(num_environments, -1), sizes - 1)
+
+  def mean_squared_difference(x: jax.Array) -> jax.Array:
+    # Over all pairs, that is twice the variance.
+    count, x = jnp.sum(sizes > 1), jnp.where(sizes > 1, x, 0)
+    squares = jnp.where(sizes > 1, x - divide_or_zero(x.sum(axis=0), count), 0) ** 2
+    return divide_or_zero(2 * squares.sum(axis=0).mean(), count - 1)
+
+  difference = mean_squared_difference(covariances)
+  return difference + mean_squared_difference(centers) if means else difference / 4
+
+
+def cmd_loss(
+  source: ArrayLike,
+  target: ArrayLike,
+  *,
+  moments: int = 5,
+  source_where: ArrayLike | None = None,
+  target_where: ArrayLike | None = None,
+) -> jax.Array:
+  """Central moment discrepancy: the summed distances between two samples' first moments.
+
+  The first is the mean, and the others are central, per column. It is meant for features in a
+  range about 1 wide. See Zellinger et al. (2017).
+
+  Args:
+    source: Shape `[nodes, width]`.
+    target: Shape `[other nodes, width]`.
+    moments: How many; static.
+    source_where: Boolean, shape `[nodes]`: the rows that count. Default: all.
+    target_where: Likewise.
+
+  Example:
+    >>> cmd_loss(jnp.array([[0.0], [2.0]]), jnp.array([[3.0]]), moments=2)
+    Array(3., dtype=float32)
+  """
+
+  def moments_of(x: ArrayLike, where: ArrayLike | None) -> jax.Array:
+    rows, mask = _masked_rows(x, where)
+    chex.assert_rank(rows, 2)
+    weights = jnp.ones(len(rows)) if mask is None else mask
+    weights = divide_or_zero(weights, weights.sum())
+    mean = weights @ rows
+    return jnp.stack([mean, *(weights @ (rows - mean) ** k for k in range(2, moments + 1))])
+
+  return row_norms(moments_of(source, source_where) - moments_of(target, target_where)).sum()
+
+
+def _rows_by_environment(
+  x: ArrayLike, environments: ArrayLike, count: int, where: ArrayLike | None
+) -> tuple[jax.Array, jax.Array]:
+  """Masked rows, and `[environments, nodes]` indicators."""
+  members = jax.nn.one_hot(environments, count, axis=0)
+  chex.assert_shape(
+    members, (count, len(jnp.asarray(x))), custom_message="one environment per node"
+  )
+  mask = members.any(axis=0) & (True if where is None else jnp.asarray(where, bool))
+  return _masked_rows(x, mask)[0], members * mask
 
 
 def _masked_rows(x: ArrayLike, where: ArrayLike | None) -> tuple[jax.Array, jax.Array | None]:

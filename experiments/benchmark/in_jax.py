@@ -1,6 +1,7 @@
 """The workload in nodereg_jax, through its public `train`."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 
@@ -8,7 +9,8 @@ from experiments.benchmark import workload as w
 from nodereg_jax.cli.main import use_compilation_cache
 from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods.regularizers import NodeReg
-from nodereg_jax.training import Labels, Run, Settings, Task, by_accuracy, train
+from nodereg_jax.methods.shift.canet import CaNet
+from nodereg_jax.training import Labels, Method, Run, Settings, Task, by_accuracy, combine, train
 
 
 def make_job(work: w.Workload, setup: str) -> Callable[[int, int], list[float]]:
@@ -19,17 +21,25 @@ def make_job(work: w.Workload, setup: str) -> Callable[[int, int], list[float]]:
   graph = graph_from_adjacency(work.features, work.adjacency)
   task = Task(graph, labels[0], labels[1], work.num_classes, by_accuracy)
 
+  method: Method = NodeReg(gamma=w.GAMMA)
+  network: dict[str, Any] = {"backbone": work.backbone, "dropout": w.DROPOUT}
+  if work.seen:
+    method, network = combine(CaNet(w.EXPERTS), method), {"dropout": w.CANET_DROPOUT}
+    part = slice(work.seen)
+    task = task.replace(
+      eval_graph=graph_from_adjacency(work.features[part], work.adjacency[part, part])
+    )
+
   def job(runs: int, epochs: int) -> list[float]:
     settings = Settings(
-      backbone=work.backbone,
+      **network,
       hidden=work.hidden,
       heads=w.HEADS,
-      dropout=w.DROPOUT,
       learning_rate=w.LEARNING_RATE,
       weight_decay=w.WEIGHT_DECAY,
       epochs=epochs,
     )
-    results = train([Run(task, NodeReg(gamma=w.GAMMA), settings, seed) for seed in range(runs)])
+    results = train([Run(task, method, settings, seed) for seed in range(runs)])
     return [result.score for result in results]
 
   return job

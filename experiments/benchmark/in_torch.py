@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from experiments.benchmark import workload as w
+from experiments.benchmark.torch_canet import CaNet, Inputs
 from experiments.benchmark.torch_models import HandWritten, Operators, StockPyG
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -21,10 +22,14 @@ def make_job(work: w.Workload, setup: str) -> Callable[[int, int], list[float]]:
   labels, train, val = (
     torch.tensor(x, device=_DEVICE).long() for x in (work.labels, work.train, work.val)
   )
-  if setup == "pyg":
+  make_model: Callable[[], Any]
+  if work.seen:
+    graphs = [Inputs(work, size, _DEVICE, setup != "pyg") for size in (work.seen, len(work.labels))]
+    make_model = lambda: CaNet(work, *graphs)
+  elif setup == "pyg":
     x = torch.as_tensor(work.features, device=_DEVICE)
     edges = torch.tensor(np.array(work.adjacency.nonzero()), device=_DEVICE).long()
-    make_model: Callable[[], Any] = lambda: StockPyG(work, x, edges)
+    make_model = lambda: StockPyG(work, x, edges)
   else:
     operators = Operators(work, _DEVICE, precompute=is_rewritten)
     make_model = lambda: HandWritten(work, operators)
@@ -37,7 +42,8 @@ def make_job(work: w.Workload, setup: str) -> Callable[[int, int], list[float]]:
     logits = model.rest(h, True)
     norms = logits.norm(dim=1)
     nodereg = F.smooth_l1_loss(norms / norms.mean().detach(), torch.ones_like(norms), beta=w.GAMMA)
-    return F.cross_entropy(logits[train], labels[train]) + nodereg, accuracy
+    terms = nodereg + model.penalty if work.seen else nodereg
+    return F.cross_entropy(logits[train], labels[train]) + terms, accuracy
 
   forward = torch.compile(loss_and_accuracy) if "compiled" in setup else loss_and_accuracy
 

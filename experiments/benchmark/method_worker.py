@@ -13,7 +13,8 @@ from nodereg_jax.config import Experiment
 from nodereg_jax.data import load_dataset
 from nodereg_jax.models import Model
 from nodereg_jax.scenarios.imbalance import PROTOCOLS
-from nodereg_jax.scenarios.plan import Plan, make_plan
+from nodereg_jax.scenarios.plan import make_plan
+from nodereg_jax.scenarios.scenario import Plan
 from nodereg_jax.training import Method, Run, Settings, loop
 from nodereg_jax.training.problem import to_problems
 
@@ -27,12 +28,13 @@ def measure(request: dict[str, Any]) -> dict[str, float]:
   dataset = load_dataset(config.dataset, config.data_dir)
   ((task, _),) = PROTOCOLS["paper"].tasks(dataset, 0.1, [0], plan.raw_features)
   settings = dataclasses.replace(plan.settings, epochs=10**6, patience=0)
+  whole = plan.method
 
   class Backbone(Method):
     """The same network, trained plainly."""
 
     def model(self, settings: Settings, num_classes: int) -> Model | None:
-      return plan.method.model(settings, num_classes)
+      return whole.model(settings, num_classes)
 
   def compiled(method: Method) -> Any:
     problem = jax.device_put(to_problems([Run(task, method, settings)])[0])
@@ -47,7 +49,7 @@ def measure(request: dict[str, Any]) -> dict[str, float]:
     return seconds_per_epoch
 
   start = time.perf_counter()
-  own = compiled(plan.method)
+  own = compiled(whole)
   setup_seconds, epochs = time.perf_counter() - start, max(2, int(_SECONDS / own(2)))
   peak, plain = peak_megabytes(), compiled(Backbone())
   # In turns, so that a slow spell of the machine reaches both.

@@ -53,10 +53,10 @@ class Operators:
     scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
     normalized = sp.csr_array(scale @ looped @ scale, dtype=np.float32)
     self.receivers, self.senders = torch.tensor(np.array(looped.nonzero()), device=device).long()
-    self.adjacency = _csr_product(normalized, device)
+    self.adjacency = csr_product(normalized, device)
     self.first: Product = lambda kernel: self.adjacency(self.features(kernel))
     if np.count_nonzero(work.features) <= 0.15 * work.features.size:
-      self.features = _csr_product(sp.csr_array(work.features), device)
+      self.features = csr_product(sp.csr_array(work.features), device)
       return
     x = torch.as_tensor(work.features, device=device)
     self.features = lambda kernel: x @ kernel
@@ -88,10 +88,7 @@ class HandWritten(torch.nn.Module):
 
   def rest(self, h: torch.Tensor, train: bool) -> torch.Tensor:
     h = F.relu(h) if self.is_gcn else F.elu(h)
-    if train:  # Several times faster than F.dropout's Bernoulli draws on the CPU.
-      words = torch.randint(-(2**63), 2**63 - 1, (h.numel() // 8,), device=h.device)
-      h = h * (words.view(torch.uint8).view(h.shape) >= 256 * w.DROPOUT) / (1 - w.DROPOUT)
-    h = h @ self.kernels[1]
+    h = (byte_dropout(h, w.DROPOUT) if train else h) @ self.kernels[1]
     return self.operators.adjacency(h) + self.biases[1] if self.is_gcn else self._attend(h, 1)
 
   def _attend(self, h: torch.Tensor, layer: int) -> torch.Tensor:
@@ -108,6 +105,12 @@ class HandWritten(torch.nn.Module):
     sums = torch.zeros_like(values).index_add(0, receivers, messages)
     totals = torch.zeros_like(sent).index_add(0, receivers, shares)
     return (sums / totals[..., None]).flatten(1) + self.biases[layer]
+
+
+def byte_dropout(x: torch.Tensor, rate: float) -> torch.Tensor:
+  """Several times faster than F.dropout's Bernoulli draws on the CPU."""
+  words = torch.randint(-(2**63), 2**63 - 1, (-(-x.numel() // 8),), device=x.device)
+  return x * (words.view(torch.uint8)[: x.numel()].view(x.shape) >= 256 * rate) / (1 - rate)
 
 
 _MATRICES: list[torch.Tensor] = []  # Each followed by its transpose. Compiled code sees indices.
@@ -128,9 +131,12 @@ _multiply.register_autograd(
 )
 
 
-def _csr_product(matrix: sp.csr_array, device: str) -> Product:
+def to_csr(matrix: sp.csr_array, device: str) -> torch.Tensor:
+  indices = (torch.tensor(part, dtype=torch.int32) for part in (matrix.indptr, matrix.indices))
+  return torch.sparse_csr_tensor(*indices, torch.tensor(matrix.data), matrix.shape).to(device)
+
+
+def csr_product(matrix: sp.csr_array, device: str) -> Product:
   index = len(_MATRICES)
-  for m in (matrix, matrix.T.tocsr()):
-    indices = (torch.tensor(part, dtype=torch.int32) for part in (m.indptr, m.indices))
-    _MATRICES.append(torch.sparse_csr_tensor(*indices, torch.tensor(m.data), m.shape).to(device))
+  _MATRICES.extend(to_csr(m, device) for m in (matrix, matrix.T.tocsr()))
   return lambda x: _multiply(index, x)

@@ -10,6 +10,11 @@ import scipy.special
 
 from nodereg_jax.classifier import decision, scores
 from nodereg_jax.classifier.anchors import remember
+from nodereg_jax.classifier.environments import (
+  check_environments,
+  describe_environments,
+  describe_shift,
+)
 from nodereg_jax.classifier.inputs import read_inputs
 from nodereg_jax.classifier.model import Classifier, Predictions, consult
 from nodereg_jax.classifier.summary import describe_inputs, describe_nodes, warnings_about
@@ -17,7 +22,7 @@ from nodereg_jax.classifier.validation import HeldOut, cross_validate
 from nodereg_jax.config import Fitting, Reading
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import auto
-from nodereg_jax.methods.auto import Blend, Expert
+from nodereg_jax.methods.auto import Blend, Expert, defence
 from nodereg_jax.training import Progress
 
 
@@ -41,6 +46,7 @@ def fit(
   edges: Any = None,
   labels: Any = None,
   *,
+  environments: Any = None,
   config: Fitting | None = None,
   progress: Progress | None = None,
   **reading: Any,
@@ -54,6 +60,7 @@ def fit(
       positions shaped `[edges, 2]` or `[2, edges]`.
     labels: Unless there is a node table: one per node, with None, NaN, "" or -1 for unlabelled.
       A PyG `Data` supplies its `y`, under its `train_mask` if it has one.
+    environments: Unless there is a node table: each node's year, region or the like.
     config: The seed, and anything that should not be searched.
     progress: Called with the work done and in all.
     **reading: Fields of `config.Reading`, such as `label="topic"` or `directed=True`.
@@ -63,13 +70,34 @@ def fit(
   """
   start, config, how = time.perf_counter(), config or Fitting(), Reading(**reading)
   choices = auto.Choices.of(config)
-  inputs = read_inputs(nodes, edges, labels, how, training=True)
+  inputs = read_inputs(nodes, edges, labels, how, training=True, environments=environments)
   classes, num_classes = inputs.classes, len(inputs.names)
   counts = np.bincount(classes[classes >= 0])
   if not inputs.adjacency.nnz and not inputs.numbers.shape[1] + inputs.bags.shape[1]:
     raise InputError("There are neither features nor edges to learn from.")
-  basis = auto.Basis()
-  views = auto.make_views(inputs.numbers, inputs.bags, inputs.adjacency, basis)
+  basis, features, finding, guard, groups = (
+    auto.Basis(),
+    (inputs.numbers, inputs.bags),
+    None,
+    None,
+    None,
+  )
+  if inputs.environments is not None:
+    check_environments(inputs.environments, classes)
+    groups = np.unique(inputs.environments, return_inverse=True)[1]
+    finding = defence.choose(
+      *features,
+      inputs.adjacency,
+      inputs.environments,
+      classes,
+      may_center=choices.target_statistics,
+    )
+    if config.method == "auto":
+      guard = finding.defence
+      features = guard.apply(*features, inputs.environments)
+  views = dataclasses.replace(
+    auto.make_views(*features, inputs.adjacency, basis), environments=groups
+  )
   if config.method == "auto":
     tried = auto.portfolio(views, counts, choices)
   else:
@@ -114,11 +142,18 @@ def fit(
     portable_blend=final[1] if final[1:] else None,
     embedding_expert=embedder,
     anchors=remember(inputs, views.positions),
+    defence=guard,
   )
   predictions = model.decide(inputs, evidence, embeddings, np.ones(len(classes), bool))
+  probabilities = _held_out_probabilities(held, tried, shares)
+  confidence = scipy.special.softmax(model.blend(evidence), axis=1).max(axis=1)
   summary = describe_inputs(inputs, how) | {
-    "warnings": warnings_about(inputs),
-    "held_out": _assess(held, tried, shares),
+    "warnings": warnings_about(inputs, held.classes),
+    "held_out": scores.assess(probabilities, held.classes, held.repeats)
+    if len(held.classes)
+    else None,
+    "environments": finding and describe_environments(inputs, held, probabilities, confidence),
+    "shift": finding and describe_shift(inputs, finding, guard),
     "folds": held.folds,
     "repeats": held.repeats,
     "experts": _describe_experts(held, tried, blends[0]),
@@ -138,10 +173,10 @@ def _blend(
   return auto.fit_blend(held.evidence[:, rows], held.classes[rows], priors, allowed, held.repeats)
 
 
-def _assess(held: HeldOut, experts: Sequence[Expert], shares: np.ndarray) -> dict[str, Any] | None:
-  """Scores each group of labels with a blend and a calibration fitted to the other groups."""
-  if not len(held.classes):
-    return None
+def _held_out_probabilities(
+  held: HeldOut, experts: Sequence[Expert], shares: np.ndarray
+) -> np.ndarray:
+  """Predicts each group of labels with a blend and a calibration fitted to the other groups."""
   probabilities = np.zeros(held.evidence.shape[1:])
   for group in np.unique(held.groups):
     rest = held.groups != group
@@ -150,7 +185,7 @@ def _assess(held: HeldOut, experts: Sequence[Expert], shares: np.ndarray) -> dic
       blend, held.evidence[:, rest], held.classes[rest], shares, held.repeats
     )
     probabilities[~rest] = scipy.special.softmax(blend(held.evidence[:, ~rest]), axis=1)
-  return scores.assess(probabilities, held.classes, held.repeats)
+  return probabilities
 
 
 def _describe_experts(

@@ -35,6 +35,7 @@ class Inputs:
     schema: How the node table was read; None for arrays.
     edge_reading: How the edge table was read, in words.
     warnings: What the user should know about it.
+    environments: Each node's, as text, if given.
   """
 
   ids: np.ndarray
@@ -47,6 +48,7 @@ class Inputs:
   schema: Schema | None = None
   edge_reading: str = ""
   warnings: tuple[str, ...] = ()
+  environments: np.ndarray | None = None
 
 
 def is_table(value: Any) -> bool:
@@ -61,14 +63,23 @@ def read_inputs(
   *,
   training: bool,
   schema: Schema | None = None,
+  environments: Any = None,
 ) -> Inputs:
   """See `fit` for the forms that the arguments take."""
   if is_table(nodes):
     if labels is not None:
       raise InputError("With a node table, put the labels in a column and name it with label=.")
+    if environments is not None:
+      raise InputError("With a node table, name the environments' column with environment=.")
     inputs = _from_tables(nodes, edges, reading, training, schema)
   else:
+    if reading.environment:
+      raise InputError("Without a node table, pass environments=, one per node.")
     inputs = _from_arrays(nodes, edges, labels, reading, training)
+    if environments is not None:
+      inputs = dataclasses.replace(
+        inputs, environments=_environments(environments, len(inputs.ids))
+      )
   values = inputs.bags.nnz + inputs.numbers.size
   limits.check_graph(len(inputs.ids), inputs.adjacency.nnz, values, len(inputs.names))
   return inputs
@@ -105,9 +116,21 @@ def _from_tables(
   adjacency = _adjacency(
     len(ids), links.senders, links.receivers, weights, directed=reading.directed
   )
-  order = np.argsort(by_id)
+  order, environments = np.argsort(by_id), None
+  if reading.environment:
+    environments = node_tables.node_environments(table, table.column(reading.environment))
   return Inputs(
-    ids, order, numbers, bags, adjacency, names, classes, schema, links.description, tuple(warnings)
+    ids,
+    order,
+    numbers,
+    bags,
+    adjacency,
+    names,
+    classes,
+    schema,
+    links.description,
+    tuple(warnings),
+    environments,
   )
 
 
@@ -216,6 +239,17 @@ def _features(nodes: Any) -> np.ndarray | sp.csr_array:
   if len(rows):
     raise InputError(f"Feature {columns[0]} of node {rows[0]} is infinite.")
   return numbers
+
+
+def _environments(values: Any, size: int) -> np.ndarray:
+  if _host(values).shape != (size,):
+    raise InputError(
+      f"There are {size} nodes, but environments has shape {[*_host(values).shape]}."
+    )
+  names = np.array([as_text(value) for value in _host(values).tolist()])
+  if (names == "").any():
+    raise InputError(f"Node {(names == '').argmax()} has no environment.")
+  return names
 
 
 def _classes(labels: np.ndarray, size: int) -> tuple[list[Any], np.ndarray]:

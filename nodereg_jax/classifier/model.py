@@ -11,6 +11,7 @@ from nodereg_jax.classifier.anchors import Anchors, is_anchored, recall
 from nodereg_jax.classifier.inputs import Inputs, is_table, read_inputs
 from nodereg_jax.config import Reading
 from nodereg_jax.data.tables.nodes import Schema
+from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto import (
   Basis,
@@ -21,6 +22,7 @@ from nodereg_jax.methods.auto import (
   make_views,
   to_evidence,
 )
+from nodereg_jax.methods.auto.defence import MIN_NODES, Defence
 from nodereg_jax.training import Named
 
 
@@ -73,6 +75,7 @@ class Classifier:
     portable_blend: For other nodes; None if the model has nothing to go by there.
     embedding_expert: The index of the expert whose hidden layer is the embedding.
     anchors: The training graph's labels and positions.
+    defence: What is done to the columns against shift, if it was trained across environments.
   """
 
   classes: list[Any]
@@ -86,29 +89,43 @@ class Classifier:
   portable_blend: Blend | None
   embedding_expert: int
   anchors: Anchors
+  defence: Defence | None = None
 
-  def predict(self, nodes: Any, edges: Any = None, **reading: Any) -> Predictions:
+  def predict(
+    self, nodes: Any, edges: Any = None, *, environments: Any = None, **reading: Any
+  ) -> Predictions:
     """Classifies the training graph, that graph with new nodes, or a different graph.
 
     Args:
       nodes: As for `fit`: a table if the model was trained on one, else arrays or a graph.
       edges: As for `fit`.
-      **reading: `id`, `source`, `target`, `weight`, `header` or `dates`, if unlike in training.
+      environments: As for `fit`. They, or their column, are needed if the model centres columns.
+      **reading: `id`, `source`, `target`, `weight`, `header`, `dates` or `environment`, if unlike
+        in training.
     """
     if is_table(nodes) != (self.schema is not None):
       trained_on = "arrays" if self.schema is None else "a node table"
       raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
     # The id column is found through the schema, which also knows the usual names.
     how = dataclasses.replace(dataclasses.replace(self.reading, id=None, header=None), **reading)
-    inputs = read_inputs(nodes, edges, None, how, training=False, schema=self.schema)
+    centers = self.defence is not None and self.defence.centered.any()
+    how = how if centers else dataclasses.replace(how, environment=None)
+    inputs = read_inputs(
+      nodes, edges, None, how, training=False, schema=self.schema, environments=environments
+    )
+    if centers and inputs.environments is None:
+      raise InputError(
+        "This model centres features in each environment, so it needs environments=."
+      )
     if inputs.numbers.shape[1] != self.num_features:
       raise InputError(
         f"The model needs {self.num_features} features, not {inputs.numbers.shape[1]}."
       )
     recalled = recall(self.anchors, inputs)
-    views = make_views(
-      inputs.numbers, inputs.bags, inputs.adjacency, Basis(self.basis), recalled[1:]
-    )
+    features = inputs.numbers, inputs.bags
+    if self.defence:
+      features = self.defence.apply(*features, inputs.environments)
+    views = make_views(*features, inputs.adjacency, Basis(self.basis), recalled[1:])
     anchored = is_anchored(views.undirected, recalled.is_known) | recalled.is_known
     if self.portable_blend is None and not anchored.any():
       raise InputError(
@@ -137,6 +154,13 @@ class Classifier:
         notes.append(
           f"{np.sum(~anchored):,} of {len(anchored):,} nodes have no path to the training graph, "
           "so they are classified by their features and local structure alone."
+        )
+    if self.defence and self.defence.centered.any() and inputs.environments is not None:
+      names, sizes = np.unique(inputs.environments, return_counts=True)
+      if small := np.setdiff1d(names[sizes < MIN_NODES], self.defence.names).tolist():
+        notes.append(
+          f"These new environments have under {MIN_NODES} nodes, too few to correct for their "
+          f"shift, so trust their predictions less: {listed(small)}."
         )
     order, probabilities = inputs.order, scipy.special.softmax(logits, axis=1)
     return Predictions(

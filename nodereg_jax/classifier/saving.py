@@ -21,9 +21,10 @@ from nodereg_jax.data.tables.columns import Column
 from nodereg_jax.data.tables.nodes import Schema
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto import Blend, Expert
+from nodereg_jax.methods.auto.defence import Defence
 
 MODEL_FILE = "model.msgpack"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 is the same without a defence.
 
 
 def to_bytes(model: Classifier) -> bytes:
@@ -36,6 +37,7 @@ def to_bytes(model: Classifier) -> bytes:
     "experts": [dataclasses.asdict(expert.resolved()) for expert in model.experts],
     "embedding_expert": model.embedding_expert,
     "ids": model.anchors.ids,
+    "environments": model.defence and model.defence.names,
   }
   arrays = {
     "basis": model.basis,
@@ -43,6 +45,8 @@ def to_bytes(model: Classifier) -> bytes:
     "blends": [list(blend) for blend in (model.blend, model.portable_blend) if blend],
     "anchors": list(model.anchors[1:]),
   }
+  if model.defence:
+    arrays["defence"] = {k: v for k, v in vars(model.defence).items() if k != "names"}
   return flax.serialization.msgpack_serialize({
     "format_version": FORMAT_VERSION,
     "description": json.dumps(description),
@@ -67,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
   try:
     stored = flax.serialization.msgpack_restore(file.read_bytes())
     version = stored["format_version"]
-    if version == FORMAT_VERSION:
+    if version in range(1, FORMAT_VERSION + 1):
       return _from_parts(json.loads(stored["description"]), stored["arrays"])
   except OSError as error:
     raise InputError(f"Cannot read the model {file}: {error.strerror}.") from error
@@ -94,4 +98,7 @@ def _from_parts(description: dict, arrays: dict) -> Classifier:
     portable_blend=portable[0] if portable else None,
     embedding_expert=description["embedding_expert"],
     anchors=Anchors(description["ids"], *arrays["anchors"]),
+    defence=Defence(names=description["environments"], **arrays["defence"])
+    if "defence" in arrays
+    else None,
   )

@@ -28,11 +28,16 @@ def describe_inputs(inputs: Inputs, reading: Reading) -> dict[str, Any]:
   }
 
 
-def warnings_about(inputs: Inputs) -> list[str]:
+def warnings_about(inputs: Inputs, held_out: np.ndarray) -> list[str]:
+  """`held_out` has the classes of the labels that cross-validation could score."""
   warnings = list(inputs.warnings)
   counts = np.bincount(inputs.classes[inputs.classes >= 0])
   if lone := [name for name, count in zip(inputs.names, counts, strict=True) if count == 1]:
     warnings.append(f"A class with one label is learned, but cannot be scored: {listed(lone)}.")
+  if unscored := [inputs.names[i] for i in np.setdiff1d(np.flatnonzero(counts > 1), held_out)]:
+    warnings.append(
+      f"A class whose labels lie in one fold of environments cannot be scored: {listed(unscored)}."
+    )
   spellings = collections.Counter(str(name).casefold() for name in inputs.names)
   if alike := [name for name in inputs.names if spellings[str(name).casefold()] > 1]:
     warnings.append(

@@ -1,4 +1,4 @@
-"""Repeated stratified cross-validation of the experts, over the labels given."""
+"""Cross-validation of the experts: repeated and stratified, or across environments."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nodereg_jax.methods.auto import Expert, Job, Views, apply_expert, to_evidence, train_experts
+from nodereg_jax.methods.auto.defence import environment_folds
 from nodereg_jax.training import Progress
 
 
@@ -42,6 +43,13 @@ def assign_folds(classes: np.ndarray, folds: int, rng: np.random.Generator) -> n
   return assigned
 
 
+def folds_across(environments: np.ndarray, classes: np.ndarray) -> np.ndarray:
+  """As `assign_folds`, by whole environments. A class that only one fold has always trains."""
+  assigned = environment_folds(environments, classes)
+  pairs = np.unique(np.stack([classes, assigned])[:, classes >= 0], axis=1)
+  return np.where(np.bincount(pairs[0])[classes] > 1, assigned, -1)
+
+
 def cross_validate(
   views: Views, experts: Sequence[Expert], classes: np.ndarray, seed: int, progress: Progress | None
 ) -> HeldOut:
@@ -50,7 +58,11 @@ def cross_validate(
   folds = 5 if num_labels <= 5000 else 3
   repeats = 2 if num_labels <= 500 else 1
   rng = np.random.default_rng(seed)
-  assignments = [assign_folds(classes, folds, rng) for _ in range(repeats)]
+  if views.environments is None:
+    assignments = [assign_folds(classes, folds, rng) for _ in range(repeats)]
+  else:
+    assignments = [folds_across(views.environments, classes)]
+    folds, repeats = int(assignments[0].max()) + 1, 1
   masks = [
     assigned == fold for assigned in assignments for fold in range(folds) if fold in assigned
   ]

@@ -32,6 +32,8 @@ def main(values: flags.FlagValues) -> int:
   given = read_flags(Experiment, values) | read_flags(Settings, values)
   axes = {name: value if isinstance(value, list) else [value] for name, value in given.items()}
   axes |= {name: text.split(",") for name, text in read_method_options(values).items()}
+  if values.scenario == "noise":
+    axes.setdefault("regularizer", ["none", "nodereg"])
   from nodereg_jax.scenarios.grid import expand
 
   points = expand(axes)

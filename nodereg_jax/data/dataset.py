@@ -1,7 +1,7 @@
 """A labelled graph on the host."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -42,6 +42,16 @@ class Dataset:
   @property
   def num_classes(self) -> int:
     return int(self.labels.max()) + 1
+
+  def facts(self) -> dict[str, Any]:
+    """Its sizes, as plain values."""
+    nodes, features = self.features.shape
+    return {
+      "generated": self.generated,
+      "nodes": nodes,
+      "edges": self.adjacency.nnz,
+      "features": features,
+    }
 
 
 def binary_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:

@@ -1,6 +1,12 @@
 """Graphs as `jraph.GraphsTuple`, and message passing on them."""
 
-from nodereg_jax.graph.build import build_graph, graph_from_adjacency, prepare, to_scipy
+from nodereg_jax.graph.build import (
+  build_graph,
+  graph_from_adjacency,
+  plain_graph,
+  prepare,
+  to_scipy,
+)
 from nodereg_jax.graph.diffusion import Diffusion, diffused_features, precompute_diffusion
 from nodereg_jax.graph.edit import (
   add_edges,
@@ -49,6 +55,7 @@ __all__ = [
   "matmul",
   "node_features",
   "num_nodes",
+  "plain_graph",
   "precompute",
   "precompute_diffusion",
   "prepare",

@@ -44,6 +44,13 @@ def graph_from_adjacency(features: Any, adjacency: sp.sparray) -> PreparedGraph:
   )
 
 
+def plain_graph(x: np.ndarray, adjacency: sp.csr_array | None = None) -> jraph.GraphsTuple:
+  """An unchecked graph without layouts, for a single pass or for no edges at all."""
+  edges = sp.coo_array((len(x), len(x)) if adjacency is None else adjacency, dtype=np.float32)
+  sizes = np.array([len(x)]), np.array([edges.nnz])
+  return jax.device_put(jraph.GraphsTuple(x, edges.data, edges.col, edges.row, None, *sizes))
+
+
 def prepare(graph: jraph.GraphsTuple) -> PreparedGraph:
   """Checks a concrete graph and attaches the layouts of the fast path. Results do not change.
 

@@ -14,6 +14,7 @@ from nodereg_jax.training import Labels, Method, Pass, Settings, Step, Task, bui
 CORRECTS_COUNTS = "correct for the class counts, and two corrections overcompensate"
 OWNS_LABELS = "decide which nodes are trained on"
 SUPPLIES_MODEL = "supply the model"
+REDUCES_LOSSES = "decide how the labels' losses add up"
 
 
 def hyperparameter(default: Any, description: str, *, static: bool = False, **limits: Any) -> Any:

@@ -23,6 +23,13 @@ from nodereg_jax.methods.imbalance.reweight import Reweight
 from nodereg_jax.methods.imbalance.tam import TAM
 from nodereg_jax.methods.regularizers import Bound, Center, Contrastive, NodeReg
 from nodereg_jax.methods.shift.canet import CaNet
+from nodereg_jax.methods.shift.coral import Coral
+from nodereg_jax.methods.shift.dann import DANN
+from nodereg_jax.methods.shift.eerm import EERM
+from nodereg_jax.methods.shift.group_dro import GroupDRO
+from nodereg_jax.methods.shift.irm import IRM
+from nodereg_jax.methods.shift.mixup import Mixup
+from nodereg_jax.methods.shift.sr_gnn import SRGNN
 from nodereg_jax.methods.smoothing import Smoothing
 from nodereg_jax.training import Method, combine, parts_of
 
@@ -45,6 +52,13 @@ METHODS: Mapping[str, type[Method]] = {
   "iceberg": IceBerg,
   "double_balancing": DoubleBalancing,
   "smoothing": Smoothing,
+  "irm": IRM,
+  "coral": Coral,
+  "dann": DANN,
+  "group_dro": GroupDRO,
+  "mixup": Mixup,
+  "sr_gnn": SRGNN,
+  "eerm": EERM,
   "canet": CaNet,
 }
 

@@ -5,6 +5,7 @@ from nodereg_jax.models.base import Model, Output
 from nodereg_jax.models.canet import CaNet
 from nodereg_jax.models.gat import GAT, GATLayer
 from nodereg_jax.models.gcn import GCN, GCNLayer
+from nodereg_jax.models.mixup import Mixture, MixupNetwork
 from nodereg_jax.models.mlp import MLP
 from nodereg_jax.models.sage import GraphSAGE, SAGELayer
 
@@ -17,6 +18,8 @@ __all__ = [
   "GATLayer",
   "GCNLayer",
   "GraphSAGE",
+  "Mixture",
+  "MixupNetwork",
   "Model",
   "Output",
   "SAGELayer",

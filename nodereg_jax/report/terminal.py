@@ -9,14 +9,8 @@ from rich.console import Console
 from rich.table import Table
 
 from nodereg_jax.report import tables
+from nodereg_jax.report.names import SCORES, SETS, describe_data
 from nodereg_jax.report.tables import Entry
-
-_SCORES = {
-  "accuracy": "Accuracy",
-  "balanced_accuracy": "Balanced accuracy",
-  "macro_f1": "Macro-F1",
-  "auc": "AUC",
-}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -34,27 +28,24 @@ def table(*columns: str) -> Table:
 def print_results(results: dict[str, Any]) -> None:
   """Prints what `run_experiment` returned."""
   out, config, dataset = console(), results["config"], results["dataset"]
-  name = config["dataset"] + (" (a generated graph, not real data)" if dataset["generated"] else "")
   method = config["method"]
   if config["regularizer"] not in (None, "none"):
     method += f" + {config['regularizer']}"
   if backbone := config["settings"].get("backbone"):
     method += f" with {backbone}"
-  out.print(f"{method} on {name}")
+  out.print(f"{method} on {describe_data(results)}")
   diverged = [str(run["seed"]) for run in results["runs"] if run["diverged"]]
   finished = len(results["runs"]) - len(diverged)
-  out.print(
-    f"Protocol {config['protocol']}, imbalance ratio {config['imbalance_ratio']}, "
-    f"{finished} run{'s' * (finished != 1)}, {results['seconds']['total']:.1f} s"
-  )
+  out.print(f"{finished} run{'s' * (finished != 1)}, {results['seconds']['total']:.1f} s")
   if diverged:
     out.print(f"Diverged and left out: seed {', '.join(diverged)}. Try a lower --learning_rate.")
   if not finished:
     return
 
-  scores = table("%, mean ± sd", *_SCORES.values())
-  for part, title in (("val", "Validation"), ("test", "Test")):
-    scores.add_row(title, *(_spread(**results["summary"][part][name]) for name in _SCORES))
+  scores = table("%, mean ± sd", *SCORES.values())
+  for part, summary in results["summary"].items():
+    if part != "train":
+      scores.add_row(SETS[part], *(_spread(**summary[name]) for name in SCORES))
   out.print(scores)
 
   classes, test = (
@@ -73,6 +64,8 @@ def print_results(results: dict[str, Any]) -> None:
 def print_entries(entries: Sequence[Entry]) -> None:
   """Prints a table for each section."""
   out = console()
+  if not out.is_terminal:  # A log has no edge to wrap at.
+    out.width = 200
   for section, (header, *rows) in tables.sections(entries).items():
     shown = table(*header)
     for row in rows:
@@ -99,13 +92,28 @@ def print_fit(summary: dict[str, Any]) -> None:
     for name in ("accuracy", "balanced_accuracy", "macro_f1"):
       interval = " to ".join(f"{100 * end:.1f}" for end in held["intervals"][name])
       score, majority = (f"{100 * held[key][name]:.1f}" for key in ("scores", "majority"))
-      scores.add_row(_SCORES[name], score, interval, majority)
+      scores.add_row(SCORES[name], score, interval, majority)
     out.print(scores)
   else:
-    out.print("No class has a second label, so nothing could be held out and there are no scores.")
+    out.print("No label could be held out without losing its class, so there are no scores.")
+  if summary["environments"]:
+    _print_environments(summary["environments"], summary["shift"])
   used = sorted((e for e in summary["experts"] if e["share"]), key=lambda e: -e["share"])
   out.print("Blend: " + ", ".join(f"{e['name']} {e['share']:.0%}" for e in used))
   print_warnings(summary["warnings"])
+
+
+def _print_environments(environments: list[dict[str, Any]], shift: dict[str, Any]) -> None:
+  out, scores = console(), table("Environment", "Nodes", "Labels", "Accuracy, %", "Macro-F1, %")
+  for own in environments:
+    held = (
+      f"{100 * own['scores'][n]:.1f}" if own["scores"] else "" for n in ("accuracy", "macro_f1")
+    )
+    scores.add_row(own["name"], f"{own['nodes']:,}", f"{own['labels']:,}", *held)
+  out.print(scores)
+  moved = [f"{feature['name']!r} ({feature['action']})" for feature in shift["features"][:6]]
+  more = f" and {shift['flagged'] - 6:,} more" if shift["flagged"] > 6 else ""
+  out.print(f"Features that moved: {', '.join(moved) or 'none'}{more}")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.data import Dataset
 from nodereg_jax.graph import to_scipy
 from nodereg_jax.methods import auto
-from nodereg_jax.training import Progress, Task
+from nodereg_jax.methods.auto import defence
+from nodereg_jax.scenarios.scenario import Outcome
+from nodereg_jax.training import Labels, Progress, Task
 
-Outcome = tuple[np.ndarray | None, dict[str, Any]]  # Logits (None if diverged), and details.
+Outcomes = tuple[list[Outcome], dict[str, Any]]  # One for each seed, and the portfolio.
 
 
 def run_auto(
@@ -20,38 +23,94 @@ def run_auto(
   seeds: Sequence[int],
   choices: auto.Choices,
   progress: Progress | None,
-) -> tuple[list[Outcome], dict[str, Any]]:
-  """Each task's outcome, and the portfolio. The tasks share one graph, whose features these are."""
-  size, num_classes = features.shape[0], tasks[0].num_classes
-  views = auto.make_views(features, sp.csr_array((size, 0)), to_scipy(tasks[0].graph), auto.Basis())
+) -> Outcomes:
+  """For tasks that share one graph, whose features these are."""
+  no_bags = sp.csr_array((features.shape[0], 0))
+  views = auto.make_views(features, no_bags, to_scipy(tasks[0].graph), auto.Basis())
   experts = auto.portfolio(views, np.bincount(tasks[0].train.classes), choices, thorough=True)
-  known = [np.full(size, -1) for _ in tasks]
-  for classes, task in zip(known, tasks, strict=True):
-    classes[task.train.nodes] = task.train.classes
+  labels = [(task.train, task.val) for task in tasks if task.val]
+  # All of the log prior is best for accuracy, and none for balanced accuracy; F1 lies between.
+  return _train(views, views, experts, labels, tasks[0].num_classes, seeds, 0.75, progress)
+
+
+def run_auto_under_shift(
+  data: Dataset,
+  train: Labels,
+  val: Labels,
+  seeds: Sequence[int],
+  choices: auto.Choices,
+  progress: Progress | None,
+) -> Outcomes:
+  """Trains on the environments that have labels, which come first, and then applies to all."""
+  assert data.environments is not None
+  size = int(np.isin(data.environments, data.environments[train.nodes]).sum())
+  no_bags, environments = sp.csr_array((len(data.labels), 0)), data.environments[:size]
+  features, adjacency = (data.features[:size], no_bags[:size]), data.adjacency[:size, :size]
+  finding = defence.choose(
+    *features, adjacency, environments, _known(train, size), may_center=choices.target_statistics
+  )
+  guard, basis = finding.defence, auto.Basis()
+  seen = auto.make_views(*guard.apply(*features, environments), adjacency, basis)
+  features = guard.apply(data.features, no_bags, data.environments)
+  whole = auto.make_views(*features, data.adjacency, basis)
+  experts = auto.portfolio(seen, np.bincount(train.classes), choices, thorough=True)
+  experts = [expert for expert in experts if expert.is_portable]
+  labels = [(train, val)] * len(seeds)
+  outcomes, resolved = _train(seen, whole, experts, labels, data.num_classes, seeds, 1.0, progress)
+  columns = {"dropped": ~guard.kept, "centered": guard.centered}
+  found = {name: np.flatnonzero(mask).tolist() for name, mask in columns.items()}
+  return outcomes, resolved | {
+    "defence": found | {"remedy": finding.remedy, "errors": finding.errors}
+  }
+
+
+def _train(
+  seen: auto.Views,
+  whole: auto.Views,
+  experts: list[auto.Expert],
+  labels: Sequence[tuple[Labels, Labels]],
+  num_classes: int,
+  seeds: Sequence[int],
+  prior_power: float,
+  progress: Progress | None,
+) -> Outcomes:
+  known = [_known(train, seen.adjacency.shape[0]) for train, _ in labels]
   jobs = [auto.Job(e, *pair) for e in experts for pair in zip(known, seeds, strict=True)]
-  trained = auto.train_experts(views, num_classes, jobs, progress)
+  trained = auto.train_experts(seen, num_classes, jobs, progress)
   outcomes = [
-    _blended(views, experts, trained[run :: len(tasks)], known[run], task)
-    for run, task in enumerate(tasks)
+    _blended(whole, experts, trained[run :: len(seeds)], *pair, num_classes, prior_power)
+    for run, pair in enumerate(labels)
   ]
   return outcomes, {"experts": [dataclasses.asdict(expert.resolved()) for expert in experts]}
 
 
 def _blended(
-  views: auto.Views, experts: list[auto.Expert], trained: list, known: np.ndarray, task: Task
+  views: auto.Views,
+  experts: list[auto.Expert],
+  trained: list,
+  train: Labels,
+  val: Labels,
+  num_classes: int,
+  prior_power: float,
 ) -> Outcome:
-  assert task.val is not None
   usable = np.array([variables is not None for variables in trained])
   if not any(variables for variables in trained):
     return None, {}
-  evidence = np.zeros((len(experts), len(known), task.num_classes), np.float32)
+  known = _known(train, views.adjacency.shape[0])
+  evidence = np.zeros((len(experts), len(known), num_classes), np.float32)
   for index in np.flatnonzero(usable):
-    logits, _ = auto.apply_expert(views, experts[index], trained[index], known, task.num_classes)
+    logits, _ = auto.apply_expert(views, experts[index], trained[index], known, num_classes)
     evidence[index] = auto.to_evidence(logits)
   priors = np.array([expert.prior for expert in experts])
-  blend = auto.fit_blend(evidence[:, task.val.nodes], task.val.classes, priors, usable)
-  # All of the log prior is best for accuracy, and none for balanced accuracy; F1 lies between.
-  counts = np.bincount(task.val.classes, minlength=task.num_classes)
-  logits = blend(evidence) + 0.75 * np.log(counts + 1)
+  blend = auto.fit_blend(evidence[:, val.nodes], val.classes, priors, usable)
+  logits = blend(evidence) + prior_power * np.log(
+    np.bincount(val.classes, minlength=num_classes) + 1
+  )
   weights = {expert.name: float(w) for expert, w in zip(experts, blend.weights, strict=True)}
   return (logits - logits.mean(axis=1, keepdims=True)).astype(np.float32), {"blend": weights}
+
+
+def _known(labels: Labels, size: int) -> np.ndarray:
+  classes = np.full(size, -1)
+  classes[labels.nodes] = labels.classes
+  return classes

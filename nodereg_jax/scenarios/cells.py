@@ -17,7 +17,8 @@ from nodereg_jax import storage
 from nodereg_jax.config import Experiment, Fitting
 from nodereg_jax.data import Dataset, load_dataset
 from nodereg_jax.scenarios.experiment import run_experiment, versions
-from nodereg_jax.scenarios.plan import Plan, checked, make_plan
+from nodereg_jax.scenarios.plan import checked, make_plan
+from nodereg_jax.scenarios.scenario import Plan
 from nodereg_jax.training import Progress
 
 Results = dict[str, Any]  # As `run_experiment` returns them.

@@ -13,18 +13,12 @@ import nodereg_jax
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset, load_dataset
 from nodereg_jax.methods import describe
-from nodereg_jax.scenarios import imbalance
-from nodereg_jax.scenarios.auto import Outcome, run_auto
-from nodereg_jax.scenarios.plan import Plan, checked, make_plan
+from nodereg_jax.scenarios.plan import SCENARIOS, checked, make_plan
+from nodereg_jax.scenarios.scenario import Outcome, Plan, Sets
 from nodereg_jax.scenarios.scoring import score, summarize
 from nodereg_jax.training import (
-  Labels,
   Method,
   Progress,
-  Result,
-  Run,
-  Task,
-  train,
 )
 
 RESULTS_FORMAT = 1
@@ -47,20 +41,19 @@ def run_experiment(
   """
   start = time.perf_counter()
   dataset = dataset or load_dataset(checked(config, method).dataset, config.data_dir)
-  plan, protocol = make_plan(config, dataset.name, method), imbalance.PROTOCOLS[config.protocol]
-  seeds = range(config.seed, config.seed + config.runs)
-  raw = isinstance(plan, Plan) and plan.raw_features
-  tasks, tests = zip(*protocol.tasks(dataset, config.imbalance_ratio, seeds, raw), strict=True)
+  plan, seeds = (
+    make_plan(config, dataset.name, method),
+    range(config.seed, config.seed + config.runs),
+  )
   loaded = time.perf_counter()
+  outcomes, sets, facts, resolved = SCENARIOS[config.scenario].run(
+    config, dataset, plan, seeds, progress
+  )
   if isinstance(plan, Plan):
-    runs = [Run(task, plan.method, plan.settings, s) for task, s in zip(tasks, seeds, strict=True)]
-    outcomes = [_outcome(result) for result in train(runs, progress=progress)]
     resolved = {"regularizer": config.regularizer or "none", **plan.describe()}
-  else:
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress)
   trained = time.perf_counter()
 
-  records = [_record(*parts) for parts in zip(seeds, tasks, tests, outcomes, strict=True)]
+  records = [_record(*parts) for parts in zip(seeds, sets, outcomes, strict=True)]
   scores = [record["scores"] for record in records if record["scores"]]
   return {
     "format_version": RESULTS_FORMAT,
@@ -71,13 +64,7 @@ def run_experiment(
       "data_dir": config.data_dir and str(config.data_dir),
       **resolved,
     },
-    "dataset": {
-      "generated": dataset.generated,
-      "nodes": len(dataset.labels),
-      "edges": len(tasks[0].graph.senders),
-      "features": dataset.features.shape[1],
-      "train_labels": np.bincount(tasks[0].train.classes).tolist(),
-    },
+    "dataset": facts | {"train_labels": np.bincount(sets[0]["train"].classes).tolist()},
     "versions": versions(),
     "device": {"platform": jax.default_backend(), "kind": jax.devices()[0].device_kind},
     "seconds": {
@@ -92,15 +79,8 @@ def run_experiment(
   }
 
 
-def _outcome(result: Result) -> Outcome:
-  details = {name: getattr(result, name) for name in ("stage", "epoch", "epochs_trained")}
-  return None if result.diverged else result.logits, details
-
-
-def _record(seed: int, task: Task, test: Labels, outcome: Outcome) -> dict[str, Any]:
-  assert task.val is not None
+def _record(seed: int, sets: Sets, outcome: Outcome) -> dict[str, Any]:
   logits, details = outcome
-  sets = {"train": task.train, "val": task.val, "test": test}
   size = max(len(part.nodes) for part in sets.values())  # One shape, one compilation.
   sets = {name: part.padded(size) for name, part in sets.items()}
   scores = None if logits is None else {name: score(logits, part) for name, part in sets.items()}

@@ -12,7 +12,9 @@ from nodereg_jax.config import Experiment, Settings
 from nodereg_jax.methods.auto.portfolio import SELF_TRAINING
 from nodereg_jax.scenarios.plan import checked
 
-DECIDE_THE_SPLIT = ("dataset", "protocol", "imbalance_ratio")
+DECIDE_THE_SPLIT = (
+  "dataset", "protocol", "imbalance_ratio", "spurious", "data_seed", "samples", "snr",
+)  # fmt: skip
 
 
 class Point(NamedTuple):
@@ -46,8 +48,13 @@ def expand(axes: Mapping[str, Sequence[Any]]) -> list[Point]:
   for values in product:
     kept = {k: v for k, v in values.items() if k not in suited or _suits(k, values)}
     varying = {name: value for name, value in kept.items() if len(axes[name]) > 1}
-    points.setdefault(repr(kept), Point(checked(configured(Experiment(), kept)), varying))
+    points.setdefault(repr(kept), Point(checked(experiment_of(kept)), varying))
   return list(points.values())
+
+
+def experiment_of(values: Mapping[str, Any]) -> Experiment:
+  """As `configured`, from the defaults of the values' scenario."""
+  return configured(Experiment(scenario=values.get("scenario", Experiment.scenario)), values)
 
 
 def configured(config: Experiment, values: Mapping[str, Any]) -> Experiment:
@@ -78,7 +85,7 @@ def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -
 
 
 def _suits(name: str, values: Mapping[str, Any]) -> bool:
-  method = values.get("method", Experiment.method)
+  method = values.get("method") or Experiment(scenario=values.get("scenario", "imbalance")).method
   regularizer = values.get("regularizer") or ("nodereg" if method == "auto" else "none")
   if name == "regularizer_weight":
     return regularizer != "none"

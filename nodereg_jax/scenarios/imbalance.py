@@ -6,14 +6,24 @@ from collections.abc import Callable, Sequence
 import jraph
 import scipy.sparse as sp
 
+from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
 from nodereg_jax.data.dataset import rows_summing_to_one, undirected, without_self_loops
 from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.methods.auto import Choices
+from nodereg_jax.scenarios.auto import run_auto
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split, redrawn_split
-from nodereg_jax.training import Labels, Settings, Task, by_accuracy_and_macro_f1, by_macro_f1
+from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial
+from nodereg_jax.scenarios.trials import train_trials
+from nodereg_jax.training import (
+  Labels,
+  Progress,
+  Settings,
+  Task,
+  by_accuracy_and_macro_f1,
+  by_macro_f1,
+)
 from nodereg_jax.training.task import Selection
-
-GAMMA = 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,3 +80,24 @@ PROTOCOLS = {
     doubles_self_loops=False,
   ),
 }
+
+
+def run(
+  config: Experiment,
+  dataset: Dataset,
+  plan: Plan | Choices,
+  seeds: Sequence[int],
+  progress: Progress | None,
+) -> Trained:
+  raw = isinstance(plan, Plan) and plan.raw_features
+  pairs = PROTOCOLS[config.protocol].tasks(dataset, config.imbalance_ratio, seeds, raw)
+  tasks = [task for task, _ in pairs]
+  sets = [{"train": task.train, "val": task.val, "test": test} for task, test in pairs if task.val]
+  facts = dataset.facts() | {"edges": len(tasks[0].graph.senders), "score": "macro_f1"}
+  if isinstance(plan, Choices):
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress)
+    return Trained(outcomes, sets, facts, resolved)
+  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, progress), sets, facts)
+
+
+SCENARIO = Scenario(1e-5, lambda config, *_: PROTOCOLS[config.protocol].settings, run)

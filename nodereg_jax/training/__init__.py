@@ -3,13 +3,14 @@
 from nodereg_jax.config import Settings
 from nodereg_jax.training.combine import combine, default_settings, parts_of
 from nodereg_jax.training.method import Batch, Forward, Method, Named, Pass, Step, Update
-from nodereg_jax.training.problem import Run, build_model
+from nodereg_jax.training.problem import Run, build_model, outputs
 from nodereg_jax.training.runs import Progress, Result, train
 from nodereg_jax.training.task import (
   Labels,
   Task,
   by_accuracy,
   by_accuracy_and_macro_f1,
+  by_auc,
   by_macro_f1,
 )
 
@@ -30,9 +31,11 @@ __all__ = [
   "build_model",
   "by_accuracy",
   "by_accuracy_and_macro_f1",
+  "by_auc",
   "by_macro_f1",
   "combine",
   "default_settings",
+  "outputs",
   "parts_of",
   "train",
 ]

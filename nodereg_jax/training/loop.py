@@ -107,7 +107,7 @@ def _epoch(problem: Problem, state: State) -> State:
   else:
     val_logits = logits[task.val.nodes]
     score = task.selection(val_logits, task.val).astype(jnp.float32)
-    val_loss = masked_mean(cross_entropies(val_logits, task.val), task.val.mask)
+    val_loss = masked_mean(cross_entropies(val_logits, task.val, task.sigmoid), task.val.mask)
     is_finite = _is_sane(val_logits)
     is_better = (epoch > 0) & (score > state.best.score)
     is_stale = (

@@ -1,6 +1,7 @@
 """A run, and the form in which it crosses into compiled code."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +58,13 @@ def build_model(method: Method, settings: Settings, num_classes: int) -> models.
   backbone = backbones[settings.backbone]
   shared = vars(settings).keys() & {field.name for field in dataclasses.fields(backbone)}
   return backbone(num_classes, **{name: getattr(settings, name) for name in shared})
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def outputs(model: models.Model, variables: Named, method: Method, task: Task) -> models.Output:
+  """A trained model's output on the task's evaluation graph, after `Method.predict`."""
+  output: Any = model.apply(variables, task.evaluated_graph)
+  return output.replace(logits=method.predict(output.logits, task))
 
 
 def to_problems(runs: Sequence[Run]) -> list[Problem]:

@@ -96,9 +96,13 @@ def without_plateaus(optimizer_states: Any) -> Any:
   return jax.tree.map(lambda s: fresh if is_plateau(s) else s, optimizer_states, is_leaf=is_plateau)
 
 
-def cross_entropies(logits: jax.Array, labels: Labels) -> jax.Array:
+def cross_entropies(logits: jax.Array, labels: Labels, sigmoid: bool) -> jax.Array:
   """The weighted loss of each label, given its node's logits; 0 for padding."""
-  losses = optax.softmax_cross_entropy(logits, jax.nn.one_hot(labels.classes, logits.shape[-1]))
+  targets = jax.nn.one_hot(labels.classes, logits.shape[-1])
+  if sigmoid:
+    losses = optax.sigmoid_binary_cross_entropy(logits, targets).mean(axis=-1)
+  else:
+    losses = optax.softmax_cross_entropy(logits, targets)
   return jnp.where(labels.mask, labels.weights * losses, 0)
 
 
@@ -125,7 +129,7 @@ def _forward(problem: Problem, statistics: Named, step: Step, batch: Batch) -> P
     **edits,
   )
   logits = problem.method.adjust_logits(output.logits[batch.labels.nodes], batch, output, step)
-  losses = cross_entropies(logits, batch.labels)
+  losses = cross_entropies(logits, batch.labels, problem.task.sigmoid)
   return Pass(batch, output, losses, masked_mean(losses, batch.labels.mask), dict(updated))
 
 
@@ -133,14 +137,14 @@ def _optimizers(
   problem: Problem, params: Named
 ) -> list[tuple[optax.GradientTransformationExtraArgs, tuple[str, ...]]]:
   """Each step's optimiser, and the names of the parameters that it trains."""
-  updates, adam = problem.method.updates(), _adam(problem.settings)
+  updates, main = problem.method.updates(), _optimizer(problem.settings)
   claimed = {name for update in updates for name in update.trains} - {"model"}
-  further = [(optax.with_extra_args_support(u.optimizer or adam), u.trains) for u in updates]
-  return [(adam, tuple(name for name in params if name not in claimed)), *further]
+  further = [(optax.with_extra_args_support(u.optimizer or main), u.trains) for u in updates]
+  return [(main, tuple(name for name in params if name not in claimed)), *further]
 
 
-def _adam(settings: Settings) -> optax.GradientTransformationExtraArgs:
-  """PyTorch's `Adam(weight_decay=...)`, which AdamW is not."""
+def _optimizer(settings: Settings) -> optax.GradientTransformationExtraArgs:
+  """`adam` is PyTorch's `Adam(weight_decay=...)`, which AdamW is not."""
   last_layer = jax.tree_util.DictKey(f"layer_{settings.layers - 1 + settings.linear_head}")
 
   def is_decayed(params: Any) -> Any:
@@ -152,10 +156,9 @@ def _adam(settings: Settings) -> optax.GradientTransformationExtraArgs:
     share = (1 + jnp.cos(jnp.pi * (count % settings.epochs) / settings.epochs)) / 2
     return settings.learning_rate * share
 
-  parts = [
-    optax.add_decayed_weights(settings.weight_decay, is_decayed),
-    optax.adam(rate if settings.anneal else settings.learning_rate),
-  ]
+  decay, adam = optax.add_decayed_weights(settings.weight_decay, is_decayed), optax.scale_by_adam()
+  parts = {"adam": [decay, adam], "adamw": [adam, decay], "sgd": [decay]}[settings.optimizer]
+  parts.append(optax.scale_by_learning_rate(rate if settings.anneal else settings.learning_rate))
   if settings.plateau:
     parts.append(optax.contrib.reduce_on_plateau(factor=0.5, patience=settings.plateau))
   return optax.chain(*parts)

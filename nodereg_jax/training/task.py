@@ -79,6 +79,10 @@ def by_accuracy_and_macro_f1(logits: jax.Array, labels: Labels) -> jax.Array:
   return (by_accuracy(logits, labels) + by_macro_f1(logits, labels)) / 2
 
 
+def by_auc(logits: jax.Array, labels: Labels) -> jax.Array:
+  return metrics.auc(jax.nn.log_softmax(logits), labels.classes, where=labels.mask)
+
+
 class Task(struct.PyTreeNode):
   """A graph and its labels. Runs that hold the same graph object share its memory.
 
@@ -93,6 +97,9 @@ class Task(struct.PyTreeNode):
     pool: The nodes that may be pseudo-labelled, in order of preference among equals.
       Default: all real nodes without a label.
     environments: Each training-graph node's environment, for methods that use them.
+    num_environments: Those that have a training label. `checked` counts them, numbers them from 0
+      and gives the others -1.
+    sigmoid: Train each logit as a yes-or-no answer, rather than through a softmax.
   """
 
   graph: jraph.GraphsTuple
@@ -104,6 +111,8 @@ class Task(struct.PyTreeNode):
   node_mask: Any = None
   pool: Any = None
   environments: Any = None
+  num_environments: int = struct.field(pytree_node=False, default=0)
+  sigmoid: bool = struct.field(pytree_node=False, default=False)
 
   @property
   def evaluated_graph(self) -> jraph.GraphsTuple:
@@ -129,7 +138,14 @@ class Task(struct.PyTreeNode):
         _check_range("The pool names node", value, size)
       elif value.shape != (size,):
         raise InputError(f"{name} needs one entry for each of the {size} nodes.")
-    return self.replace(**arrays)
+    task = self.replace(**arrays)
+    if task.environments is None:
+      return task
+    seen = np.unique(task.environments[self.train.unpadded().nodes])
+    numbers = np.where(
+      np.isin(task.environments, seen), np.searchsorted(seen, task.environments), -1
+    )
+    return task.replace(environments=numbers.astype(np.int32), num_environments=len(seen))
 
 
 def _check_range(subject: str, values: np.ndarray, size: int) -> None:

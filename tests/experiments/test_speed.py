@@ -4,8 +4,9 @@ import pytest
 
 from experiments.benchmark import workload
 from experiments.benchmark.workload import load_workload
-from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.graph import graph_from_adjacency, plain_graph
 from nodereg_jax.methods.regularizers import NodeReg
+from nodereg_jax.models import CaNet
 from nodereg_jax.training import Labels, Run, Settings, Task, loop
 from nodereg_jax.training.problem import to_problems
 from tests.graphs import assert_close
@@ -52,3 +53,29 @@ def test_both_frameworks_take_the_same_steps(monkeypatch):
   in_torch.make_job(work, "rewritten")(1, 3)
   ours = jax.jit(loop.advance)(problem, start, 3).best.logits
   assert_close(ours, model.rest(model.first(), train=False).detach(), 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_the_rival_canet_computes_what_ours_does(by_hand, small_dataset):
+  from experiments.benchmark import torch_canet
+
+  work = workload.under_shift(small_dataset)
+  inputs = torch_canet.Inputs(work, len(work.labels), "cpu", by_hand)
+  rival, array = torch_canet.CaNet(work, inputs, inputs), lambda x: x.detach().numpy()
+  params = {
+    "input": {"kernel": array(rival.kernel), "bias": array(rival.bias)},
+    "output": {"kernel": array(rival.head.weight).T, "bias": array(rival.head.bias)},
+    **{
+      f"gated_{i}": {"gate": array(rival.gates[i]), "kernel": array(rival.experts[i])}
+      for i in (0, 1)
+    },
+  }
+  graph = plain_graph(work.features, work.adjacency)
+  squares = lambda params: (CaNet(3).apply({"params": params}, graph).logits ** 2).sum()
+  ours, gradient = jax.jit(jax.value_and_grad(squares))(params)
+  theirs = rival.rest(None, train=False).square().sum()
+  theirs.backward()
+  assert_close(ours, array(theirs), 1e-4)
+  assert_close(gradient["input"]["kernel"], rival.kernel.grad, 1e-3)
+  assert_close(gradient["gated_0"]["gate"], rival.gates[0].grad, 1e-3)

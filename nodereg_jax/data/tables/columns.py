@@ -104,6 +104,21 @@ def encode(
   return np.vstack(dense).T, sp.hstack(bags, format="csr")
 
 
+def feature_names(columns: Sequence[Column]) -> list[str]:
+  """A name for each column of the numbers that `encode` gives, and then of its bags."""
+  waves = [
+    f"{wave} of the {span}" for wave in ("sine", "cosine") for span in ("year", "week", "day")
+  ]
+  names = []
+  for column in sorted(columns, key=lambda column: column.is_bag):
+    if column.kind in ("numeric", "date"):
+      names.append(column.name)
+    names += [
+      f"{column.name}: {part}" for part in (waves if column.kind == "date" else column.levels)
+    ]
+  return names
+
+
 def _indicators(table: Table, name: str, column: Column) -> sp.csr_array:
   cells = values.present(table, name)
   if column.kind == "text":

@@ -113,6 +113,13 @@ def node_ids(table: Table, name: str) -> np.ndarray:
   return ids
 
 
+def node_environments(table: Table, name: str) -> np.ndarray:
+  cells = table.text(name)
+  if (cells == "").any():
+    raise table.error((cells == "").argmax(), f"the environment in column {name!r} is blank.")
+  return cells.astype(str)
+
+
 def node_labels(
   table: Table, name: str, unlabelled: Sequence[str] | None
 ) -> tuple[list[str], np.ndarray]:
@@ -171,7 +178,15 @@ def infer_schema(table: Table, reading: Reading, weight: str | None) -> Schema:
   kinds = {table.column(name): kind for kind, names in asked.items() for name in names}
   # Sorted, so that the order of the columns changes nothing.
   names = sorted(set(table.names) - {id_name, label}, key=lambda name: (name_key(name), name))
-  columns = tuple(infer_column(table, name, reading.dates, kinds.get(name)) for name in names)
+  environment = reading.environment and table.column(reading.environment)
+  if environment in (id_name, label):
+    raise InputError(f"{table.source}: {environment!r} cannot also be the environment.")
+  columns = tuple(
+    Column(name, "ignored", remark="the environment")
+    if name == environment
+    else infer_column(table, name, reading.dates, kinds.get(name))
+    for name in names
+  )
   return Schema(id_name, label, columns, table.has_header, weight)
 
 

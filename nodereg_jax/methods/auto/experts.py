@@ -7,15 +7,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import jraph
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.graph import graph_from_adjacency, plain_graph
 from nodereg_jax.methods.auto import structure, trees
 from nodereg_jax.methods.auto.portfolio import Expert
 from nodereg_jax.methods.auto.views import Views
-from nodereg_jax.models import Model
 from nodereg_jax.training import (
   Batch,
   Labels,
@@ -27,6 +25,7 @@ from nodereg_jax.training import (
   Task,
   build_model,
   combine,
+  outputs,
   train,
 )
 
@@ -104,10 +103,10 @@ def apply_expert(
     method, dataclasses.replace(settings, dropout=0, input_dropout=0), num_classes
   )
   if expert.kind == "graph":
-    graph = _plain_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
+    graph = plain_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
     task = Task(graph, Labels.of([0], [0]), None, num_classes)
-    logits, hidden = jax.device_get(_outputs(model, variables, method, task))
-    return logits[rows], hidden[rows]
+    output = jax.device_get(outputs(model, variables, method, task))
+    return output.logits[rows], output.hidden[rows]
 
   x, width = (
     views.matrix(expert.blocks, one_hot, rows),
@@ -116,8 +115,9 @@ def apply_expert(
   parts = []
   for start in range(0, len(x), _PREDICTED_ROWS):
     chunk = _padded(x[start : start + _PREDICTED_ROWS], _PREDICTED_ROWS, width)
-    task = Task(_plain_graph(chunk), Labels.of([0], [0]), None, num_classes)
-    parts.append(_outputs(model, variables, Method(), task))
+    task = Task(plain_graph(chunk), Labels.of([0], [0]), None, num_classes)
+    output = outputs(model, variables, Method(), task)
+    parts.append((output.logits, output.hidden))
   logits, hidden = (np.concatenate(part)[: len(x)] for part in zip(*parts, strict=True))
   return logits, hidden
 
@@ -128,14 +128,6 @@ def stratified_sample(classes: np.ndarray, most: int) -> np.ndarray:
   order = order[np.argsort(classes[order], kind="stable")]
   rank = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
   return np.sort(order[np.argsort(rank, kind="stable")[:most]])
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _outputs(
-  model: Model, variables: Named, method: Method, task: Task
-) -> tuple[jax.Array, jax.Array]:
-  output: Any = model.apply(variables, task.graph)
-  return method.predict(output.logits, task), output.hidden
 
 
 def _grown(views: Views, job: Job) -> Named:
@@ -159,7 +151,7 @@ def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
       if expert.kind == "rows":
         nodes = labelled
         x = _padded(views.matrix(expert.blocks, one_hot, nodes), len(nodes), width)
-        graph = _plain_graph(x)
+        graph = plain_graph(x)
       else:
         nodes = _training_nodes(known) if settings.backbone == "mlp" else np.arange(len(known))
         edges = _edges(views, expert)[nodes][:, nodes]
@@ -169,8 +161,10 @@ def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
     labels = Labels.of(own, job.classes[nodes][own]).padded(int(np.sum(known[nodes] >= 0)))
     task = Task(graph, labels, None, num_classes)
     if expert.kind == "rows":  # Nothing reads the loop's own evaluation, so it gets one row.
-      task = task.replace(eval_graph=_plain_graph(np.zeros((1, width), np.float32)))
+      task = task.replace(eval_graph=plain_graph(np.zeros((1, width), np.float32)))
       method = combine(_Minibatch(), method)
+    elif views.environments is not None:
+      task = task.replace(environments=views.environments[nodes])
     yield Run(task, method, settings, job.seed)
 
 
@@ -199,12 +193,6 @@ def _training_nodes(known: np.ndarray) -> np.ndarray:
 
 def _edges(views: Views, expert: Expert) -> sp.csr_array:
   return views.undirected if "smoothing" in expert.method else views.adjacency
-
-
-def _plain_graph(x: np.ndarray, adjacency: sp.csr_array | None = None) -> jraph.GraphsTuple:
-  edges = sp.coo_array((len(x), len(x)) if adjacency is None else adjacency, dtype=np.float32)
-  sizes = np.array([len(x)]), np.array([edges.nnz])
-  return jax.device_put(jraph.GraphsTuple(x, edges.data, edges.col, edges.row, None, *sizes))
 
 
 def _padded(x: np.ndarray, rows: int, width: int) -> np.ndarray:

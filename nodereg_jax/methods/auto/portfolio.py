@@ -11,7 +11,9 @@ from nodereg_jax.methods.auto.views import Views
 from nodereg_jax.methods.registry import describe, make_method
 from nodereg_jax.training import Method, default_settings
 
-NODEREG_WEIGHTS = (0.0, 0.3)
+# NodeReg changes little, but at full weight it can save far-smoothed self-training from collapse.
+NODEREG_WEIGHTS = (0.0, 1.0)
+_MANY = 1000  # Labels from which capacity gains more than pseudo-labels do.
 _MAX_TREE_WORK = 1000  # Columns × trees per round.
 SELF_TRAINING = "balanced_softmax+double_balancing+smoothing"
 
@@ -25,7 +27,7 @@ class _Recipe(NamedTuple):
   pseudo_labels: float = 1.2
   decay: float = 0.02
   smoothing: float = 0.3
-  nodereg: tuple[float, ...] = NODEREG_WEIGHTS[1:]
+  nodereg: tuple[float, ...] = NODEREG_WEIGHTS[:1]
 
 
 _RECIPES = {
@@ -102,16 +104,18 @@ class Choices:
     settings: Fields of `Settings`, for every network; `backbone` for the `graph` experts only.
     regularizer: Of the `graph` experts. Default: NodeReg, at each of `NODEREG_WEIGHTS`.
     options: Of those experts' methods and regulariser.
+    target_statistics: Whether the defence may centre a new environment on its unlabelled nodes.
   """
 
   settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
   regularizer: str | None = None
   options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  target_statistics: bool = True
 
   @classmethod
   def of(cls, config: Fitting) -> "Choices":
     """Also checks the names, before any data is read."""
-    choices = cls(config.settings, config.regularizer, config.options())
+    choices = cls(config.settings, config.regularizer, config.options(), config.target_statistics)
     if config.method == "auto":
       make_method(SELF_TRAINING, config.regularizer or "nodereg", choices.options)
     else:
@@ -124,13 +128,13 @@ def portfolio(
 ) -> list[Expert]:
   """Experts for neighbours that agree, neighbours that differ, and edges that mean nothing.
 
-  `counts` holds the labels per class. `thorough` adds to self-training, for callers
-  that train each expert only once.
+  `counts` holds the labels per class. `thorough` adds to self-training, or with many labels a wide
+  network, for callers that train each expert only once.
   """
   num_labels = int(counts.sum())
   has = lambda *names: tuple(name for name in names if name in views.blocks)
   has_edges = views.adjacency.nnz > 0
-  experts = []
+  experts, is_wide, thorough = [], thorough and num_labels >= _MANY, thorough and num_labels < _MANY
   for name, recipe in (_RECIPES | (_FURTHER_RECIPES if thorough else {})).items():
     if has(recipe.block) and (has_edges or name != "positions"):
       experts += _self_training(name, recipe, num_labels, choices, thorough and name in _RECIPES)
@@ -144,9 +148,14 @@ def portfolio(
   }
 
   def network(
-    name: str, description: str, blocks: tuple[str, ...], decay: float, prior: float
+    name: str, description: str, blocks: tuple[str, ...], decay: float, prior: float, **changes: Any
   ) -> Expert:
-    own = settings | {"weight_decay": decay / num_labels, **choices.settings, "backbone": "mlp"}
+    own = settings | {
+      "weight_decay": decay / num_labels,
+      **changes,
+      **choices.settings,
+      "backbone": "mlp",
+    }
     return Expert(name, description, "rows", blocks, prior, "balanced_softmax", settings=own)
 
   if has("own"):
@@ -154,6 +163,11 @@ def portfolio(
   apart = has("own", "bins", "neighbors", "neighbor_bins", "roles")
   seen = "a node and its neighbours, kept apart" if has("own") else "a node's degree and clustering"
   experts.append(network("neighbors", seen, apart, 1.0, 0.1))
+  if is_wide and has("own"):
+    wide = {"hidden": 256, "dropout": 0.5, "input_dropout": 0.4, "epochs": 1000}
+    experts.append(
+      network("wide", f"{seen}, in detail", has("own", "neighbors"), 0.04, 0.3, **wide)
+    )
   experts += _trees(views, counts)
   if has_edges:
     around = (*has("own", "bins", "neighbors", "neighbor_bins", "roles", "positions"), "labels")

@@ -30,6 +30,7 @@ class Views:
     directions: Matrices that sum over a node's neighbours: one, or senders and receivers apart.
     positions: Before scaling, if there is such a block.
     has_numbers: Whether any feature is not part of a bag.
+    environments: Each node's, numbered, for a named method that reads them.
   """
 
   blocks: dict[str, np.ndarray]
@@ -38,6 +39,7 @@ class Views:
   directions: list[sp.csr_array]
   positions: np.ndarray | None
   has_numbers: bool
+  environments: np.ndarray | None = None
 
   def row_width(self, num_classes: int) -> int:
     """The width of all blocks together, but for the smoothed ones."""
@@ -79,7 +81,7 @@ def make_views(
   is_directed = basis.keep("directed", lambda: (adjacency != undirected).nnz > 0)
   directions = [adjacency.T.tocsr(), adjacency] if is_directed else [undirected]
 
-  dense, bags = _separate(numbers, bags, basis)
+  dense, bags = separate(numbers, bags, basis.keep("is_bag", lambda: bag_columns(numbers)))
   blocks = _feature_blocks(dense, bags, undirected, directions, basis)
   is_narrow = dense.shape[1] + bags.shape[1] <= _NARROW
   roles = basis.standardized("roles", structure.roles(adjacency, undirected, thorough=is_narrow))
@@ -96,19 +98,21 @@ def make_views(
   return Views(blocks, adjacency, undirected, directions, positions, dense.shape[1] > 0)
 
 
-def _separate(numbers: Matrix, bags: sp.csr_array, basis: Basis) -> tuple[np.ndarray, sp.csr_array]:
-  """Moves bag-like columns (binary, or non-negative and mostly zero) over to the bags."""
+def bag_columns(numbers: Matrix) -> np.ndarray:
+  """Those that are binary, or non-negative and mostly zero, if there are many."""
+  count = lambda is_true: np.asarray(is_true.sum(axis=0))
+  used, positive = count(numbers != 0), count(numbers > 0)
+  is_like = (count(numbers == 1) == used) | (
+    (positive >= 0.9 * used) & (used <= 0.75 * numbers.shape[0])
+  )
+  is_like &= count(numbers < 0) == 0
+  return is_like & (is_like.sum() >= _MIN_BAG_COLUMNS)
 
-  def is_bag() -> np.ndarray:
-    count = lambda is_true: np.asarray(is_true.sum(axis=0))
-    used, positive = count(numbers != 0), count(numbers > 0)
-    is_like = (count(numbers == 1) == used) | (
-      (positive >= 0.9 * used) & (used <= 0.75 * numbers.shape[0])
-    )
-    is_like &= count(numbers < 0) == 0
-    return is_like & (is_like.sum() >= _MIN_BAG_COLUMNS)
 
-  chosen = basis.keep("is_bag", is_bag)
+def separate(
+  numbers: Matrix, bags: sp.csr_array, chosen: np.ndarray
+) -> tuple[np.ndarray, sp.csr_array]:
+  """Moves the chosen columns over to the bags, and makes the rest dense."""
   moved, rest = sp.csr_array(numbers[:, chosen], dtype=np.float32), numbers[:, ~chosen]
   moved.data = np.nan_to_num(moved.data)
   rest = rest if isinstance(rest, np.ndarray) else rest.toarray()

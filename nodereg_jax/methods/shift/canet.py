@@ -4,6 +4,7 @@ import jax
 
 from nodereg_jax import models
 from nodereg_jax.errors import check_name
+from nodereg_jax.graph import Propagation
 from nodereg_jax.methods.common import SUPPLIES_MODEL, hyperparameter, task_rows
 from nodereg_jax.numerics import masked_mean
 from nodereg_jax.training import Method, Pass, Settings, Step
@@ -19,6 +20,12 @@ class CaNet(Method):
   gate: str = hyperparameter("graph", "What it reads.", static=True, choices=("graph", "node"))
   temperature: float = hyperparameter(1.0, "Of the Gumbel softmax.", above=0)
   weight: float = hyperparameter(1.0, "Of the gates' negative entropy.", at_least=0)
+  neighbors: str = hyperparameter(
+    "symmetric", "How a node weighs them.", static=True, choices=("symmetric", "sum")
+  )
+  attends: str = hyperparameter(
+    "outgoing", "The edges that a GAT expert reads.", static=True, choices=("outgoing", "incoming")
+  )
 
   def model(self, settings: Settings, num_classes: int) -> models.Model:
     check_name("backbone for canet", settings.backbone, ("gcn", "gat"))
@@ -31,6 +38,8 @@ class CaNet(Method):
       gate=self.gate,
       temperature=self.temperature,
       dropout=settings.dropout,
+      neighbors=Propagation(self.neighbors, self_loops=False),  # type: ignore[arg-type]
+      attends_outgoing=self.attends == "outgoing",
     )
 
   def penalty(self, result: Pass, step: Step) -> jax.Array:

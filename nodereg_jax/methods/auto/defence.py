@@ -1,0 +1,187 @@
+"""`auto`'s defence against shift: drop or centre the columns that differ between environments.
+
+Nobody says which those are. Each remedy is tried with a linear model that is scored on one training
+environment at a time, having been fitted to the others, and the best is applied.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from nodereg_jax.methods.auto import stability, structure
+from nodereg_jax.methods.auto.basis import Basis, Matrix
+from nodereg_jax.methods.auto.views import bag_columns, separate
+
+_PROXY_WIDTH, _PROXY_ROWS, _MAX_FOLDS = 64, 20_000, 5
+_FAR = 0.05  # A share of variance between environments.
+_TOLERANCE = 1.02  # A linear model cannot see all that a column is good for.
+MIN_NODES = 10  # Fewer in a new environment say too little about its mean.
+
+
+@dataclasses.dataclass(frozen=True)
+class Defence:
+  """What to do to the columns: those of `numbers`, then those of `bags`.
+
+  Attributes:
+    kept: `[columns]`.
+    centered: `[columns]`: those that every environment is shifted to one mean in.
+    names: The training environments.
+    means: `[1 + names, centered columns]`: that mean, then each training environment's own.
+  """
+
+  kept: np.ndarray
+  centered: np.ndarray
+  names: list[str]
+  means: np.ndarray
+
+  def apply(
+    self, numbers: Matrix, bags: sp.csr_array, environments: np.ndarray | None
+  ) -> tuple[Matrix, sp.csr_array]:
+    """`environments` holds each node's name, and is needed only if a column is centred."""
+    width, columns = numbers.shape[1], np.flatnonzero(self.centered)
+    if len(columns):
+      assert environments is not None
+      names, groups = np.unique(environments.astype(str), return_inverse=True)
+      x = numbers[:, columns]
+      x = (x if isinstance(x, np.ndarray) else x.toarray()) - self.means[0]
+      offsets = _clear_offsets(x, groups)
+      is_known = np.isin(names, self.names)
+      offsets[is_known] = (
+        self.means[1 + np.searchsorted(self.names, names[is_known])] - self.means[0]
+      )
+      shifts = sp.csr_array(offsets[groups]) @ sp.eye_array(width, format="csr")[columns]
+      numbers = (numbers - shifts).astype(np.float32)
+    return numbers[:, self.kept[:width]], bags[:, self.kept[width:]]
+
+
+class Finding(NamedTuple):
+  """A defence, and the evidence for it.
+
+  Attributes:
+    defence: The mildest remedy that is about as good as the best.
+    remedy: Its description.
+    stability: Of every column.
+    errors: Each remedy's held-out squared error, as a share of guessing's, by its description.
+  """
+
+  defence: Defence
+  remedy: str
+  stability: stability.Stability
+  errors: dict[str, float]
+
+
+def choose(
+  numbers: Matrix,
+  bags: sp.csr_array,
+  adjacency: sp.csr_array,
+  environments: np.ndarray,
+  classes: np.ndarray,
+  *,
+  may_center: bool,
+) -> Finding:
+  """Finds the remedy that carries best from one environment to the next.
+
+  Args:
+    numbers: As for `make_views`.
+    bags: Likewise.
+    adjacency: Likewise.
+    environments: Each node's name. At least two must have a label.
+    classes: -1 for unlabelled.
+    may_center: Whether the unlabelled nodes of a new environment may be used when predicting.
+  """
+  names, groups = np.unique(environments.astype(str), return_inverse=True)
+  is_dense = np.append(~bag_columns(numbers), np.zeros(bags.shape[1], bool))
+  dense, words = separate(numbers, bags, ~is_dense[: numbers.shape[1]])
+  is_present = np.isfinite(dense)
+  (overall,) = stability.present_means(dense, 0 * groups)
+  offsets = stability.present_means(dense - overall, groups)
+  # Filled with its environment's mean, a missing value says nothing about either kind of shift.
+  parts = [np.where(is_present, dense - overall, offsets[groups]), words]
+  found = stability.Stability(*np.zeros((2, len(is_dense))))
+  for part, columns in zip(parts, (is_dense, ~is_dense), strict=True):
+    found.movement[columns], found.instability[columns] = stability.measure(part, groups, classes)
+
+  # A number that held still here may move next time, so centring takes in all but the indicators.
+  is_amount = is_dense.copy()
+  is_amount[is_dense] = ~np.all((dense == 0) | (dense == 1) | ~is_present, axis=0)
+  nothing = np.zeros(len(is_dense), bool)
+  centered = is_amount & may_center & (found.moved & is_amount).any()
+  remedies = {  # Mildest first.
+    "keep every column": (nothing, nothing),
+    "centre the numbers in each environment": (nothing, centered),
+    "drop the unstable columns": (found.unstable, nothing),
+    "drop the unstable columns, and centre the other numbers": (found.unstable, centered),
+    "drop the unstable columns and those that moved far": (
+      found.unstable | (found.movement > _FAR),
+      nothing,
+    ),
+    "drop the unstable columns and all that moved": (found.unstable | found.moved, nothing),
+  }
+  defences: dict[bytes, tuple[str, Defence]] = {}
+  for description, (dropped, centered) in remedies.items():
+    centered = centered & ~dropped
+    means = np.vstack([overall, overall + offsets])[:, centered[is_dense]]
+    defence = Defence(~dropped, centered, names.tolist(), means)
+    defences.setdefault(np.append(dropped, centered).tobytes(), (description, defence))
+
+  errors, proxy = {}, _Proxy(adjacency, groups, classes)
+  for description, defence in defences.values():
+    shifted = dense - offsets[groups] * defence.centered[is_dense]
+    kept = shifted[:, defence.kept[is_dense]], words[:, defence.kept[~is_dense]]
+    errors[description] = proxy.error(*kept)
+  remedy = next(name for name in errors if errors[name] <= _TOLERANCE * min(errors.values()))
+  return Finding(dict(defences.values())[remedy], remedy, found, errors)
+
+
+def environment_folds(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
+  """Each labelled node's fold, or -1. Environments go, largest first, to the smallest fold."""
+  sizes = np.bincount(groups, classes >= 0)
+  totals, fold_of = np.zeros(_MAX_FOLDS), np.zeros(len(sizes), int)
+  for group in np.argsort(-sizes, kind="stable"):
+    fold_of[group] = totals.argmin()
+    totals[fold_of[group]] += sizes[group]
+  return np.where(classes >= 0, fold_of[groups], -1)
+
+
+def _clear_offsets(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
+  """Each group's mean, shrunk to 0 where two standard errors cover it. NaN is missing."""
+  mean, square = (stability.present_means(x**power, groups) for power in (1, 2))
+  counts = np.bincount(groups)[:, None] * stability.group_means(np.isfinite(x), groups)
+  doubt = 4 * (square - mean**2) / np.maximum(counts * mean**2, 1e-30)
+  return mean * np.clip(1 - doubt, 0, 1) * (counts > MIN_NODES - 0.5)
+
+
+class _Proxy:
+  """Ridge regression on a node's own and its neighbours' features, across environments."""
+
+  def __init__(self, adjacency: sp.csr_array, groups: np.ndarray, classes: np.ndarray) -> None:
+    self._smoother = structure.normalized(structure.with_loops(adjacency.maximum(adjacency.T)))
+    self._rows = np.random.default_rng(0).permutation(np.flatnonzero(classes >= 0))[:_PROXY_ROWS]
+    self._folds = environment_folds(groups, classes)[self._rows]
+    self._targets = np.eye(classes.max() + 1)[classes[self._rows]]
+    self._topics: dict[tuple, np.ndarray] = {}
+
+  def error(self, dense: np.ndarray, words: sp.csr_array) -> float:
+    basis, blocks = Basis(), [np.zeros((len(dense), 1))]
+    if dense.shape[1]:
+      x = basis.standardized("numbers", dense)
+      x = basis.projected("numbers", x, _PROXY_WIDTH) if x.shape[1] > _PROXY_WIDTH else x
+      blocks.append(basis.scaled("numbers", x))
+    if words.shape[1]:
+      if (key := (words.shape[1], words.nnz)) not in self._topics:
+        x = basis.projected("bags", basis.idf_weighted("bags", words), _PROXY_WIDTH, centered=False)
+        self._topics[key] = basis.scaled("bags", x)
+      blocks.append(self._topics[key])
+    x = np.hstack(blocks)
+    x = np.hstack([x, structure.diffused(self._smoother, x, 2, 0)])[self._rows]
+    errors = guesses = 1e-12
+    for fold in np.unique(self._folds):
+      is_held = self._folds == fold
+      inputs, targets = (part - part[~is_held].mean(axis=0) for part in (x, self._targets))
+      seen = inputs[~is_held]
+      kernel = np.linalg.solve(seen.T @ seen + 10 * np.eye(x.shape[1]), seen.T @ targets[~is_held])
+      errors += np.sum((inputs[is_held] @ kernel - targets[is_held]) ** 2)
+      guesses += np.sum(targets[is_held] ** 2)
+    return float(errors / guesses)

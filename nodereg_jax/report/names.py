@@ -1,0 +1,39 @@
+"""How scores, sets of nodes and an experiment's data are named to the reader."""
+
+from typing import Any
+
+SCORES = {
+  "accuracy": "Accuracy",
+  "balanced_accuracy": "Balanced accuracy",
+  "macro_f1": "Macro-F1",
+  "auc": "AUC",
+}
+SETS = {
+  "val": "Validation",
+  "test": "Test",
+  "ood": "Shifted",
+  "ood_1": "Shifted 1",
+  "ood_2": "Shifted 2",
+  "ood_3": "Shifted 3",
+  "ood_unseen": "Shifted, no labelled twin",
+  "independent": "Independent graph",
+}
+
+
+def describe_data(results: dict[str, Any]) -> str:
+  """One line that tells splits apart, with what a reader must know about their scores."""
+  config, dataset = results["config"], results["dataset"]
+  parts = [config["dataset"] + " (a generated graph, not real data)" * dataset["generated"]]
+  if config["scenario"] == "noise":
+    return f"{parts[0]}, {config['samples']} nodes, signal-to-noise ratio {config['snr']:g}"
+  parts.append(f"protocol {config['protocol']}")
+  if config["scenario"] == "imbalance":
+    return ", ".join([*parts, f"imbalance ratio {config['imbalance_ratio']:g}"])
+  parts.append(f"data seed {config['data_seed']}")
+  if config["spurious"] != "offset":
+    parts.append(f"spurious columns: {config['spurious']}")
+  if twins := dataset.get("ood_with_labelled_twin"):
+    parts.append(f"where {twins:.0%} of the shifted nodes are copies of labelled ones")
+  if config["dataset"] == "twitch":
+    parts.append("on MUSAE's features, so not comparable with the paper")
+  return ", ".join(parts)

@@ -1,0 +1,92 @@
+"""The noise scenario: does a network learn a weak signal, or memorise the noise?
+
+Each seed draws its own graphs. `test` is the paper's: new nodes linked to the training nodes, whose
+noise they inherit. `val` and `independent` are graphs of their own.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nodereg_jax.config import Experiment
+from nodereg_jax.data import Dataset
+from nodereg_jax.data import block_model as blocks
+from nodereg_jax.errors import InputError
+from nodereg_jax.graph import plain_graph
+from nodereg_jax.methods.auto import Choices
+from nodereg_jax.methods.common import SUPPLIES_MODEL
+from nodereg_jax.models import Model
+from nodereg_jax.models.patches import PatchNetwork
+from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial
+from nodereg_jax.scenarios.trials import train_trials
+from nodereg_jax.training import Labels, Method, Progress, Settings, Task, combine
+
+_SCORED_NODES = 500
+
+
+class NoiseNetwork(Method):
+  """`Settings.hidden` is the number of filters for each class."""
+
+  roles = frozenset({SUPPLIES_MODEL})
+
+  def model(self, settings: Settings, num_classes: int) -> Model:
+    return PatchNetwork(settings.hidden, blocks.POWER)
+
+
+def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
+  return Settings(
+    hidden=20,
+    layers=1,
+    dropout=0.0,
+    optimizer="sgd",
+    learning_rate=0.03,
+    weight_decay=0.0,
+    epochs=100,
+  )
+
+
+def run(
+  config: Experiment,
+  dataset: Dataset,
+  plan: Plan | Choices,
+  seeds: Sequence[int],
+  progress: Progress | None,
+) -> Trained:
+  if isinstance(plan, Choices) or not dataset.generated or "backbone" in config.settings:
+    raise InputError(
+      "The noise scenario has its own graph and network, so it takes no dataset, backbone or auto."
+    )
+  trials = [make_trial(config.samples, config.snr, seed) for seed in seeds]
+  plan = plan._replace(method=combine(plan.method, NoiseNetwork()))
+  facts = {
+    "generated": True,
+    "nodes": config.samples,
+    "features": blocks.WIDTH,
+    "score": "accuracy",
+  }
+  return Trained(train_trials(plan, trials, seeds, progress), [t.sets for t in trials], facts)
+
+
+def make_trial(samples: int, snr: float, seed: int) -> Trial:
+  """The last epoch is kept, so `val` serves only to compare settings."""
+  rng, signal = np.random.default_rng(seed), blocks.signal_strength(snr, samples)
+  draw = lambda size: blocks.draw_nodes(size, signal, rng)
+  graphs = lambda: [blocks.averaged(draw(samples), rng) for _ in range(0, _SCORED_NODES, samples)]
+  raw = draw(samples)
+  parts = {
+    "train": [blocks.averaged(raw, rng)],
+    "val": graphs(),
+    "test": [blocks.averaged(draw(_SCORED_NODES), rng, raw)],
+    "independent": graphs(),
+  }
+  sets, start = {}, 0
+  for name, own in parts.items():
+    classes = np.concatenate([nodes.classes for nodes in own])
+    sets[name], start = Labels.of(start + np.arange(len(classes)), classes), start + len(classes)
+  features = np.vstack([nodes.features for own in parts.values() for nodes in own])
+  return Trial(
+    Task(plain_graph(features[:samples]), sets["train"], None, 2), sets, plain_graph(features)
+  )
+
+
+SCENARIO = Scenario(0.1, settings, run)

@@ -1,0 +1,75 @@
+"""What a scenario supplies to `run_experiment`."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jraph
+import numpy as np
+
+from nodereg_jax.config import Experiment, Settings
+from nodereg_jax.data import Dataset
+from nodereg_jax.methods import describe
+from nodereg_jax.methods.auto import Choices
+from nodereg_jax.training import Labels, Method, Progress, Task, parts_of
+
+Outcome = tuple[np.ndarray | None, dict[str, Any]]  # Logits (None if diverged), and details.
+Sets = dict[str, Labels]  # What to score, by name.
+
+
+class Plan(NamedTuple):
+  """A method, and the settings that it trains with."""
+
+  method: Method
+  settings: Settings
+
+  @property
+  def raw_features(self) -> bool:
+    return any(part.raw_features for part in parts_of(self.method))
+
+  def describe(self) -> dict[str, Any]:
+    return {"settings": dataclasses.asdict(self.settings), "method_options": describe(self.method)}
+
+
+class Trial(NamedTuple):
+  """One run's data.
+
+  Attributes:
+    task: What it trains on.
+    sets: The labels to score, which training never sees unless the task holds them too.
+    graph: The graph to score on, if not the task's. Its first nodes are the task's.
+  """
+
+  task: Task
+  sets: Sets
+  graph: jraph.GraphsTuple | None = None
+
+
+class Trained(NamedTuple):
+  """A scenario's runs, before they are scored.
+
+  Attributes:
+    outcomes: One for each seed.
+    sets: Likewise.
+    dataset: Facts about the data, for `results.json`.
+    config: What `auto` made of the configuration.
+  """
+
+  outcomes: list[Outcome]
+  sets: list[Sets]
+  dataset: dict[str, Any]
+  config: dict[str, Any] = {}
+
+
+class Scenario(NamedTuple):
+  """One kind of experiment.
+
+  Attributes:
+    gamma: NodeReg's default.
+    settings: The protocol's, given the configuration, the dataset's name and the backbone.
+    run: Trains a run for each seed.
+  """
+
+  gamma: float
+  settings: Callable[[Experiment, str, str], Settings]
+  run: Callable[[Experiment, Dataset, Plan | Choices, Sequence[int], Progress | None], Trained]

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from nodereg_jax.methods.auto import defence, stability
+
+SIZE = 900
+ENVIRONMENTS, CLASSES = np.arange(SIZE) // 300, np.arange(SIZE) % 2
+NO_BAGS, NO_EDGES = sp.csr_array((SIZE, 0)), sp.csr_array((SIZE, SIZE))
+
+
+def columns(seed=0):
+  """Weak and steady; strong but offset; strong but turning round; noise."""
+  signal, rng = 2.0 * CLASSES - 1, np.random.default_rng(seed)
+  turning = np.array([2, 2, -2])[ENVIRONMENTS] * signal
+  parts = [0.5 * signal, signal + np.array([0, 5, -4])[ENVIRONMENTS], turning, 0 * signal]
+  return np.stack(parts, axis=1) + rng.normal(size=(SIZE, 4))
+
+
+def choose(x, *, may_center=True, classes=CLASSES):
+  return defence.choose(x, NO_BAGS, NO_EDGES, ENVIRONMENTS, classes, may_center=may_center)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_the_shares_of_variance_are_those_of_least_squares(form):
+  x = columns()
+
+  def residual(*factors):
+    design = np.hstack([np.eye(6)[factor] for factor in factors])
+    return np.sum((x - design @ np.linalg.lstsq(design, x)[0]) ** 2, axis=0)
+
+  total, within = residual(0 * CLASSES), residual(ENVIRONMENTS)
+  additive, apart = residual(ENVIRONMENTS, CLASSES), residual(2 * ENVIRONMENTS + CLASSES)
+  found = stability.measure(form(x), ENVIRONMENTS, CLASSES)
+  movement = (total - within - 2 * within / (SIZE - 3)) / total
+  instability = (additive - apart - 2 * apart / (SIZE - 6)) / (within - apart)
+  np.testing.assert_allclose(found.movement, movement * [0, 1, 0, 0], atol=1e-9)
+  np.testing.assert_allclose(found.instability, instability * [0, 0, 1, 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_it_centres_what_moves_drops_what_turns_and_spares_a_steady_table(seed):
+  x = columns(seed)
+  x[::7, 1] = np.nan
+  guard = choose(x).defence
+  assert guard.kept.tolist() == [True, True, False, True] and guard.centered[1]
+  blind = choose(x, may_center=False).defence
+  assert blind.kept.tolist() == [True, False, False, True] and not blind.centered.any()
+  assert choose(x[:, [0, 3]]).remedy == "keep every column"
+
+
+def test_a_move_that_comes_from_the_classes_shares_is_left_alone():
+  rng = np.random.default_rng(0)
+  classes = (rng.random(SIZE) < np.array([0.1, 0.5, 0.9])[ENVIRONMENTS]).astype(int)
+  finding = choose(2.0 * classes[:, None] + rng.normal(size=(SIZE, 2)), classes=classes)
+  assert finding.stability.moved.all() and finding.remedy == "keep every column"
+
+
+def test_a_known_environment_keeps_its_offset_and_a_new_one_brings_its_own():
+  x = columns()
+  guard = choose(x).defence
+  centered, _ = guard.apply(x, NO_BAGS, ENVIRONMENTS)
+  np.testing.assert_allclose(centered.reshape(3, 300, 3).mean(axis=1).std(axis=0), 0, atol=1e-5)
+  alone, _ = guard.apply(x[400:401], NO_BAGS[:1], ENVIRONMENTS[400:401])
+  np.testing.assert_allclose(alone, centered[400:401], atol=1e-5)
+  far, _ = guard.apply(sp.csr_array(x[:300] + 3), NO_BAGS[:300], np.full(300, "new"))
+  np.testing.assert_allclose(far.toarray(), centered[:300], atol=0.02)
