@@ -48,8 +48,10 @@ def nodereg_loss(
   flows through the mean. See "NodeReg: Mitigating the Imbalance and Distribution Shift Effects
   in Semi-Supervised Node Classification via Norm Consistency" (2025), equations 3 to 6.
 
-  It needs no labels. The paper adds it, over all nodes, to the cross-entropy with weight 1;
-  choose the weight on validation data, with 0 among the candidates.
+  It needs no labels. The paper adds it, over all nodes, to the cross-entropy with weight 1.
+  Under class imbalance that did nothing or harm in our paired runs, so correct the class counts
+  first, and then choose among weights such as 0, 0.1 and 1 on validation data. It did better on
+  the last hidden layer than on the logits. `docs/nodereg.md` has the evidence, for shift too.
 
   Args:
     logits: Node representations, shape `[..., width]`.
