@@ -15,7 +15,7 @@ _LOSSES = {
 
 
 def main() -> None:
-  logit_plane.draw("figure_2", {row: row for row in runner.methods()} or _LOSSES)
+  logit_plane.draw("figure_2", _LOSSES)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,16 @@ import numpy as np
 from absl import flags
 
 from experiments import runner
+from nodereg_jax.cli.flags import ListOf
 from nodereg_jax.report import figures
 from nodereg_jax.report.tables import Entry
 from nodereg_jax.scenarios.cells import Results
 from nodereg_jax.scenarios.grid import configured, paired_difference, scores_by_seed
 
-_SAMPLES = flags.DEFINE_multi_integer("samples", [100, 250, 600], "Training nodes.")
-_RATIOS = flags.DEFINE_multi_float("snr", [0, 0.05, 0.1, 0.15, 0.25], "Signal-to-noise ratios.")
+_SAMPLES: flags.FlagHolder = flags.DEFINE(ListOf(int), "samples", "100,250,600", "Training nodes.")
+_RATIOS: flags.FlagHolder = flags.DEFINE(
+  ListOf(float), "snr", "0,0.05,0.1,0.15,0.25", "Signal-to-noise ratios."
+)
 _RATES = (0.03, 0.3, 3.0, 3e-4, 3e-6)
 _ARMS = {
   "Plain": ("erm", False),

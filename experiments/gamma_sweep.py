@@ -13,7 +13,8 @@ def draw(
   name: str, method: str, gammas: Sequence[float], title: str, column: runner.Column, **values: Any
 ) -> None:
   """Writes the figure, and its numbers as a table. `title` names the score that `column` reads."""
-  names, (method, *_) = runner.datasets("cora", "citeseer", "pubmed"), runner.methods(method)
+  names = runner.datasets("cora", "citeseer", "pubmed")
+  method = runner.only("method", runner.unregularized(runner.methods(method)))
   cells = [
     runner.Cell(
       dataset,

@@ -26,7 +26,10 @@ def main() -> None:
       stopping = {} if row == "auto" else {"patience": _PATIENCE}
       config = runner.experiment(row, name, protocol="redrawn", runs=10, seed=20, **stopping)
       cells.append(runner.Cell(name, row, config))
-  caption = "Scores in %, mean ± sd over draws of the labels; the last two are on the test set."
+  caption = (
+    "Scores in %, mean ± sd over draws of the labels; the last two are on the test set. "
+    f"Runs stop after {_PATIENCE} epochs without a better validation score."
+  )
   runner.run_table("leaderboard", caption, cells, _COLUMNS)
 
 

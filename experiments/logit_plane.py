@@ -24,7 +24,11 @@ PLANE = np.sqrt(2 / 3) * np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 
 def draw(name: str, losses: Mapping[str, str]) -> None:
   """Trains under each loss, given as a title and a row such as `erm+nodereg`, and draws them."""
-  dataset, split = three_classes(load_dataset(runner.datasets("cora")[0], runner.DATA_DIR.value))
+  if not runner.TRAIN.value:
+    raise InputError("This figure saves no cells, so it has to train.")
+  losses = {row: row for row in runner.methods()} or losses
+  source = load_dataset(runner.only("dataset", runner.datasets("cora")), runner.DATA_DIR.value)
+  dataset, split = three_classes(source)
   protocol = PROTOCOLS["paper"]
   task, test = protocol.task(dataset, protocol.graph(dataset), split)
   runs = []

@@ -23,6 +23,7 @@ from nodereg_jax.scenarios.grid import configured, paired_difference, scores_by_
 from nodereg_jax.scenarios.imbalance import PROTOCOLS
 
 _TRIALS = flags.DEFINE_integer("trials", 12, "Settings that each tuned arm tries.", lower_bound=1)
+_METHODS = ("erm", "balanced_softmax", "bim", "bim+balanced_softmax")
 _TUNED_STAGE_EPOCHS = 150  # BIM has seven stages.
 
 _NETWORK = {
@@ -46,7 +47,7 @@ _CAPTION = (
 def main() -> None:
   entries: list[Entry] = []
   for name in runner.datasets("cora", "citeseer"):
-    for method in runner.methods("erm", "balanced_softmax", "bim", "bim+balanced_softmax"):
+    for method in runner.unregularized(runner.methods(*_METHODS)):
       for arm, without, with_term in _arms(name, method):
         entries += _compare(name, f"{method}, {arm}", without, with_term)
   runner.publish("nodereg_study", _CAPTION, entries)

@@ -73,6 +73,20 @@ def methods(*default: str) -> Sequence[str]:
   return METHODS.value or default
 
 
+def only(name: str, values: Sequence[str]) -> str:
+  if values[1:]:
+    raise InputError(f"This figure shows one {name}, not {len(values)}.")
+  return values[0]
+
+
+def unregularized(rows: Sequence[str]) -> Sequence[str]:
+  """For scripts that add NodeReg themselves."""
+  for row in rows:
+    if {"auto", *REGULARIZERS}.intersection(row.split("+")):
+      raise InputError(f"{row} has a regulariser already, and this script adds its own.")
+  return rows
+
+
 def experiment(row: str, dataset: str, **values: Any) -> Experiment:
   """The experiment for a row such as `bim+nodereg`. The flags win over `values`."""
   method, _, last = row.rpartition("+")

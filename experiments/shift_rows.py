@@ -45,6 +45,7 @@ def column(part: str) -> runner.Column:
   """Accuracy, or AUC where there are two classes."""
 
   def read(found: Results) -> Any:
-    return runner.percent(part, found["dataset"]["score"])(found)
+    has_set = part in (found["summary"] or ())
+    return runner.percent(part, found["dataset"]["score"])(found) if has_set else []
 
   return read

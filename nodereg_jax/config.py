@@ -107,6 +107,8 @@ class Fitting:
 
   def __post_init__(self) -> None:
     check_options(self)
+    if not self.target_statistics and self.method != "auto":
+      raise InputError("target_statistics belongs to --method=auto.")
     for name in self.settings:
       check_name("setting", name, [field.name for field in dataclasses.fields(Settings)])
     check_options(Settings(**self.settings))

@@ -54,8 +54,10 @@ def describe_shift(inputs: Inputs, finding: Finding, applied: Defence | None) ->
   """The features that differ most between environments, and what was done about them."""
   found = finding.stability
   names = feature_names(inputs.schema.columns) if inputs.schema else None
-  flagged = np.flatnonzero(found.moved | found.unstable)
-  flagged = flagged[np.argsort(-np.maximum(*found)[flagged], kind="stable")]
+  flagged = np.flatnonzero(found.moved | found.unstable | found.drifted)
+  flagged = flagged[
+    np.argsort(-np.maximum(found.movement, found.instability)[flagged], kind="stable")
+  ]
   actions = np.full(len(found.movement), "kept", object)
   if applied:
     actions[applied.centered], actions[~applied.kept] = "centred", "dropped"

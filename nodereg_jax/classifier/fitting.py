@@ -132,7 +132,7 @@ def fit(
   ]
   model = Classifier(
     classes=inputs.names,
-    reading=how,
+    reading=dataclasses.replace(how, environment=inputs.environment_column),
     schema=inputs.schema,
     num_features=inputs.numbers.shape[1],
     basis=basis.fitted,
@@ -148,7 +148,7 @@ def fit(
   probabilities = _held_out_probabilities(held, tried, shares)
   confidence = scipy.special.softmax(model.blend(evidence), axis=1).max(axis=1)
   summary = describe_inputs(inputs, how) | {
-    "warnings": warnings_about(inputs, held.classes),
+    "warnings": warnings_about(inputs, groups),
     "held_out": scores.assess(probabilities, held.classes, held.repeats)
     if len(held.classes)
     else None,

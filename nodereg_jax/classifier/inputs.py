@@ -36,6 +36,7 @@ class Inputs:
     edge_reading: How the edge table was read, in words.
     warnings: What the user should know about it.
     environments: Each node's, as text, if given.
+    environment_column: Where they came from.
   """
 
   ids: np.ndarray
@@ -49,6 +50,7 @@ class Inputs:
   edge_reading: str = ""
   warnings: tuple[str, ...] = ()
   environments: np.ndarray | None = None
+  environment_column: str | None = None
 
 
 def is_table(value: Any) -> bool:
@@ -116,9 +118,8 @@ def _from_tables(
   adjacency = _adjacency(
     len(ids), links.senders, links.receivers, weights, directed=reading.directed
   )
-  order, environments = np.argsort(by_id), None
-  if reading.environment:
-    environments = node_tables.node_environments(table, table.column(reading.environment))
+  order, column = np.argsort(by_id), reading.environment and table.column(reading.environment)
+  environments = node_tables.node_environments(table, column) if column else None
   return Inputs(
     ids,
     order,
@@ -131,6 +132,7 @@ def _from_tables(
     links.description,
     tuple(warnings),
     environments,
+    column,
   )
 
 

@@ -159,7 +159,7 @@ class Classifier:
       names, sizes = np.unique(inputs.environments, return_counts=True)
       if small := np.setdiff1d(names[sizes < MIN_NODES], self.defence.names).tolist():
         notes.append(
-          f"These new environments have under {MIN_NODES} nodes, too few to correct for their "
+          f"These environments have under {MIN_NODES} nodes, too few to correct for their "
           f"shift, so trust their predictions less: {listed(small)}."
         )
     order, probabilities = inputs.order, scipy.special.softmax(logits, axis=1)

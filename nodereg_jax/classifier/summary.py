@@ -7,6 +7,7 @@ import numpy as np
 import scipy.special
 
 from nodereg_jax.classifier.inputs import Inputs
+from nodereg_jax.classifier.validation import confined_classes
 from nodereg_jax.config import Reading
 from nodereg_jax.data.tables.table import listed
 from nodereg_jax.methods.auto import Basis, Views
@@ -28,15 +29,16 @@ def describe_inputs(inputs: Inputs, reading: Reading) -> dict[str, Any]:
   }
 
 
-def warnings_about(inputs: Inputs, held_out: np.ndarray) -> list[str]:
-  """`held_out` has the classes of the labels that cross-validation could score."""
+def warnings_about(inputs: Inputs, environments: np.ndarray | None) -> list[str]:
   warnings = list(inputs.warnings)
   counts = np.bincount(inputs.classes[inputs.classes >= 0])
   if lone := [name for name, count in zip(inputs.names, counts, strict=True) if count == 1]:
     warnings.append(f"A class with one label is learned, but cannot be scored: {listed(lone)}.")
-  if unscored := [inputs.names[i] for i in np.setdiff1d(np.flatnonzero(counts > 1), held_out)]:
+  confined: Any = [] if environments is None else confined_classes(environments, inputs.classes)
+  if names := [inputs.names[label] for label in confined if counts[label] > 1]:
     warnings.append(
-      f"A class whose labels lie in one fold of environments cannot be scored: {listed(unscored)}."
+      "These classes have labels in too few environments to hold one out, so their scores come "
+      f"from within their environments: {listed(names)}."
     )
   spellings = collections.Counter(str(name).casefold() for name in inputs.names)
   if alike := [name for name in inputs.names if spellings[str(name).casefold()] > 1]:

@@ -43,11 +43,19 @@ def assign_folds(classes: np.ndarray, folds: int, rng: np.random.Generator) -> n
   return assigned
 
 
-def folds_across(environments: np.ndarray, classes: np.ndarray) -> np.ndarray:
-  """As `assign_folds`, by whole environments. A class that only one fold has always trains."""
+def confined_classes(environments: np.ndarray, classes: np.ndarray) -> np.ndarray:
+  """Those whose labels all lie in one fold of environments, and would leave with it."""
+  pairs = np.stack([classes, environment_folds(environments, classes)])[:, classes >= 0]
+  return np.flatnonzero(np.bincount(np.unique(pairs, axis=1)[0]) == 1)
+
+
+def folds_across(
+  environments: np.ndarray, classes: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+  """As `assign_folds`, but by whole environments, except for the confined classes."""
   assigned = environment_folds(environments, classes)
-  pairs = np.unique(np.stack([classes, assigned])[:, classes >= 0], axis=1)
-  return np.where(np.bincount(pairs[0])[classes] > 1, assigned, -1)
+  is_confined = np.isin(classes, confined_classes(environments, classes))
+  return np.where(is_confined, assign_folds(classes, assigned.max() + 1, rng), assigned)
 
 
 def cross_validate(
@@ -61,7 +69,7 @@ def cross_validate(
   if views.environments is None:
     assignments = [assign_folds(classes, folds, rng) for _ in range(repeats)]
   else:
-    assignments = [folds_across(views.environments, classes)]
+    assignments = [folds_across(views.environments, classes, rng)]
     folds, repeats = int(assignments[0].max()) + 1, 1
   masks = [
     assigned == fold for assigned in assignments for fold in range(folds) if fold in assigned

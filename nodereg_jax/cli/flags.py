@@ -24,14 +24,17 @@ _DEFINERS: dict[Any, Any] = {
 _PARSERS = {int: flags.IntegerParser(), float: flags.FloatParser(), str: flags.ArgumentParser()}
 
 
-class _ListOf(flags.ArgumentParser):
+class ListOf(flags.ArgumentParser):
   """Values separated by commas."""
 
   def __init__(self, kind: type) -> None:
     self._one: Any = _PARSERS[kind]
 
   def parse(self, argument: Any) -> list[Any]:
-    return [self._one.parse(part.strip()) for part in str(argument).split(",")]
+    parts = [part.strip() for part in str(argument).split(",")]
+    if parts[1:] and not all(parts):
+      raise ValueError("the list has an empty value")
+    return [self._one.parse(part) for part in parts]
 
   def flag_type(self) -> str:
     return f"list of {self._one.flag_type()}"
@@ -63,7 +66,7 @@ def define_flags(
     default = None if unset else field.default
     define = _DEFINERS[kind]
     if lists and kind in _PARSERS and not field.metadata.get("single"):
-      define = functools.partial(flags.DEFINE, _ListOf(kind), serializer=flags.ListSerializer(","))
+      define = functools.partial(flags.DEFINE, ListOf(kind), serializer=flags.ListSerializer(","))
     define(field.name, default, description, flag_values=values, module_name="nodereg")
 
 

@@ -14,6 +14,9 @@ from nodereg_jax.training import Labels, Method, Pass, Settings, Step, Task, bui
 CORRECTS_COUNTS = "correct for the class counts, and two corrections overcompensate"
 OWNS_LABELS = "decide which nodes are trained on"
 SUPPLIES_MODEL = "supply the model"
+EXTENDS_LABELS = "must have the last word on the list of labels"
+SETS_TARGETS = "change how a label's class competes with the others"
+BALANCES_PSEUDO_LABELS = "do double balancing"
 REDUCES_LOSSES = "decide how the labels' losses add up"
 
 

@@ -19,7 +19,9 @@ class Mixture(NamedTuple):
 
 
 class MixupNetwork(Model):
-  """Layers relu(backbone layer + h W), under a linear head. Evaluation mixes nothing.
+  """Layers relu(backbone layer + h W), under a linear head.
+
+  Given a `Mixture` in training, `Output.extras` holds the mixed nodes' logits.
 
   Attributes:
     backbone: With a linear head. It lends its layers, widths and dropout.
@@ -45,10 +47,10 @@ class MixupNetwork(Model):
       if is_mixed:
         # The features mix after their product, which keeps them sparse.
         own = matmul(mixed, kernel) if index else mix(own, own[mixture.partners])
-        hidden = mix(nn.relu(around + own), nn.relu(around[mixture.partners] + own))
-        mixed = drop(self, hidden, network.dropout, train)
+        branches = nn.relu(around + own), nn.relu(around[mixture.partners] + own)
+        mixed = drop(self, mix(*branches), network.dropout, train)
     head = Linear(network.num_classes, network.init_scheme, name=f"layer_{network.layers}")
-    return Output(head(mixed if is_mixed else h), hidden)
+    return Output(head(h), hidden, head(mixed) if is_mixed else None)
 
   @nn.nowrap
   def precompute(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:

@@ -95,7 +95,7 @@ def print_fit(summary: dict[str, Any]) -> None:
       scores.add_row(SCORES[name], score, interval, majority)
     out.print(scores)
   else:
-    out.print("No label could be held out without losing its class, so there are no scores.")
+    out.print("No class has a second label, so nothing could be held out and there are no scores.")
   if summary["environments"]:
     _print_environments(summary["environments"], summary["shift"])
   used = sorted((e for e in summary["experts"] if e["share"]), key=lambda e: -e["share"])

@@ -43,8 +43,9 @@ class Cells:
 
   def saved(self, config: Experiment) -> Results | None:
     """The experiment's results, if it has been run."""
+    path = self._path(config)
     with contextlib.suppress(FileNotFoundError, ValueError):  # A damaged file is run again.
-      return json.loads(self._path(config).read_bytes())
+      return json.loads(path.read_bytes())
     return None
 
   def results(self, config: Experiment, progress: Progress | None = None) -> Results:

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.special
 
 from nodereg_jax.config import Experiment, Settings
+from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto.portfolio import SELF_TRAINING
 from nodereg_jax.scenarios.plan import checked
 
@@ -40,6 +41,9 @@ def expand(axes: Mapping[str, Sequence[Any]]) -> list[Point]:
   Args:
     axes: Values by the name of a field of `Experiment` or `Settings`, or by `method.option`.
   """
+  for flag, option in (("gamma", "nodereg.gamma"), ("regularizer_weight", "nodereg.weight")):
+    if option in axes and len(axes.get(flag, ())) > 1:
+      raise InputError(f"The option {option} would override every value of {flag}.")
   names = sorted(axes, key=lambda name: name not in DECIDE_THE_SPLIT)
   product = [dict(zip(names, v, strict=True)) for v in itertools.product(*map(axes.get, names))]  # type: ignore[arg-type]
   # What suits no experiment stays, and is refused by name.
@@ -87,6 +91,8 @@ def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -
 def _suits(name: str, values: Mapping[str, Any]) -> bool:
   method = values.get("method") or Experiment(scenario=values.get("scenario", "imbalance")).method
   regularizer = values.get("regularizer") or ("nodereg" if method == "auto" else "none")
+  if name == "target_statistics":
+    return method == "auto"
   if name == "regularizer_weight":
     return regularizer != "none"
   parts = (SELF_TRAINING if method == "auto" else method).replace(" ", "").split("+")

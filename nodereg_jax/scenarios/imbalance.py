@@ -11,6 +11,7 @@ from nodereg_jax.data import Dataset
 from nodereg_jax.data.dataset import rows_summing_to_one, undirected, without_self_loops
 from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods.auto import Choices
+from nodereg_jax.methods.shift.environments import EnvironmentMethod
 from nodereg_jax.scenarios.auto import run_auto
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split, redrawn_split
 from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial
@@ -22,6 +23,7 @@ from nodereg_jax.training import (
   Task,
   by_accuracy_and_macro_f1,
   by_macro_f1,
+  parts_of,
 )
 from nodereg_jax.training.task import Selection
 
@@ -82,6 +84,12 @@ PROTOCOLS = {
 }
 
 
+def check(config: Experiment, plan: Plan | Choices) -> None:
+  for part in parts_of(plan.method) if isinstance(plan, Plan) else ():
+    if isinstance(part, EnvironmentMethod):
+      raise part.missing_environments()
+
+
 def run(
   config: Experiment,
   dataset: Dataset,
@@ -100,4 +108,4 @@ def run(
   return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, progress), sets, facts)
 
 
-SCENARIO = Scenario(1e-5, lambda config, *_: PROTOCOLS[config.protocol].settings, run)
+SCENARIO = Scenario(1e-5, lambda config, *_: PROTOCOLS[config.protocol].settings, check, run)

@@ -11,8 +11,9 @@ import numpy as np
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
 from nodereg_jax.data import block_model as blocks
-from nodereg_jax.errors import InputError
+from nodereg_jax.errors import check_name
 from nodereg_jax.graph import plain_graph
+from nodereg_jax.methods import METHODS, describe
 from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.common import SUPPLIES_MODEL
 from nodereg_jax.models import Model
@@ -22,6 +23,8 @@ from nodereg_jax.scenarios.trials import train_trials
 from nodereg_jax.training import Labels, Method, Progress, Settings, Task, combine
 
 _SCORED_NODES = 500
+_METHODS = ("erm", "reweight", "balanced_softmax", "pc_softmax")
+_SETTINGS = ("hidden", "optimizer", "learning_rate", "anneal", "weight_decay", "epochs")
 
 
 class NoiseNetwork(Method):
@@ -45,6 +48,16 @@ def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   )
 
 
+def check(config: Experiment, plan: Plan | Choices) -> None:
+  """The graph is averaged beforehand and the network is fixed, which leaves little to choose."""
+  names = describe(plan.method).keys() & METHODS.keys() if isinstance(plan, Plan) else ["auto"]
+  for name in names:
+    check_name("method for the noise scenario", name, _METHODS)
+  for name in config.settings:
+    check_name("setting for the noise scenario", name, _SETTINGS)
+  check_name("dataset for the noise scenario", config.dataset, ["generated"])
+
+
 def run(
   config: Experiment,
   dataset: Dataset,
@@ -52,10 +65,7 @@ def run(
   seeds: Sequence[int],
   progress: Progress | None,
 ) -> Trained:
-  if isinstance(plan, Choices) or not dataset.generated or "backbone" in config.settings:
-    raise InputError(
-      "The noise scenario has its own graph and network, so it takes no dataset, backbone or auto."
-    )
+  assert isinstance(plan, Plan)
   trials = [make_trial(config.samples, config.snr, seed) for seed in seeds]
   plan = plan._replace(method=combine(plan.method, NoiseNetwork()))
   facts = {
@@ -89,4 +99,4 @@ def make_trial(samples: int, snr: float, seed: int) -> Trial:
   )
 
 
-SCENARIO = Scenario(0.1, settings, run)
+SCENARIO = Scenario(0.1, settings, check, run)

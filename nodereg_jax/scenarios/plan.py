@@ -28,9 +28,11 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
     dataset: Its name, for methods whose authors tuned them to it.
     method: A method of your own, instead of `config.method`.
   """
+  scenario = SCENARIOS[config.scenario]
   if method is None and config.method == "auto":
-    return Choices.of(config)
-  scenario, backbone = SCENARIOS[config.scenario], config.settings.get("backbone", "gcn")
+    scenario.check(config, choices := Choices.of(config))
+    return choices
+  backbone = config.settings.get("backbone", "gcn")
   names = () if method else config.method.split("+")
   tuned_settings, options = for_dataset(config.scenario, names, dataset, backbone)
   if config.regularizer == "nodereg":
@@ -38,7 +40,10 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
   options |= config.options()
   whole = make_method(method or config.method, config.regularizer or "none", options)
   overrides = {**default_settings(whole), **tuned_settings, **config.settings}
-  return Plan(whole, dataclasses.replace(scenario.settings(config, dataset, backbone), **overrides))
+  plan = Plan(whole, dataclasses.replace(scenario.settings(config, dataset, backbone), **overrides))
+  scenario.check(config, plan)
+  whole.model(plan.settings, 2)  # It refuses the backbones that it cannot use.
+  return plan
 
 
 def checked(config: Experiment, method: Method | None = None) -> Experiment:

@@ -67,9 +67,11 @@ class Scenario(NamedTuple):
   Attributes:
     gamma: NodeReg's default.
     settings: The protocol's, given the configuration, the dataset's name and the backbone.
+    check: Refuses, before any data is read, what does not suit the scenario.
     run: Trains a run for each seed.
   """
 
   gamma: float
   settings: Callable[[Experiment, str, str], Settings]
+  check: Callable[[Experiment, Plan | Choices], None]
   run: Callable[[Experiment, Dataset, Plan | Choices, Sequence[int], Progress | None], Trained]

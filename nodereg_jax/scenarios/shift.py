@@ -83,4 +83,4 @@ def _is_binary(data: Dataset) -> bool:
   return data.num_classes == 2
 
 
-SCENARIO = Scenario(0.1, settings, run)
+SCENARIO = Scenario(0.1, settings, lambda config, plan: None, run)

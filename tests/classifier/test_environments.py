@@ -31,7 +31,7 @@ NODES, EDGES = site_tables(["<b>north", "east", "south"], [0, 4, -5], [1, 1, -1]
 
 @pytest.fixture(scope="module")
 def fitted():
-  return fit(NODES, EDGES, environment="Site", config=QUICK)
+  return fit(NODES, EDGES, environment="2", config=QUICK)
 
 
 def test_each_environment_is_scored_and_the_moved_features_are_named(fitted):
@@ -48,18 +48,20 @@ def test_each_environment_is_scored_and_the_moved_features_are_named(fitted):
 def test_a_saved_model_holds_at_a_new_site(fitted, tmp_path):
   save(fitted.model, tmp_path)
   model, (nodes, edges) = load(tmp_path), site_tables(["west"], [9], [-1], seed=1)
-  assert np.mean(model.predict(nodes, edges).labels == nodes.label) > 0.8
+  assert np.mean(model.predict(nodes.iloc[:, ::-1], edges).labels == nodes.label) > 0.8
   again = model.predict(NODES, EDGES).probabilities
   np.testing.assert_allclose(again, fitted.predictions.probabilities, atol=1e-4)
   nodes.loc[:2, "site"] = "isle"
   assert "'isle'" in model.predict(nodes, edges).notes[-1]
-  with pytest.raises(InputError, match="no column 'Site'"):
+  with pytest.raises(InputError, match="no column 'site'"):
     model.predict(nodes.drop(columns="site"), edges)
 
 
-def test_folds_are_whole_environments_and_a_local_class_always_trains():
+def test_folds_are_whole_environments_but_for_a_class_that_only_one_has():
   environments, classes = np.arange(12) // 4, np.array([0, 1, 0, -1, 0, 1, 2, 2, 0, 1, -1, -1])
-  assert folds_across(environments, classes).tolist() == [1, 1, 1, -1, 0, 0, -1, -1, 2, 2, -1, -1]
+  folds = folds_across(environments, classes, np.random.default_rng(0))
+  assert folds[classes != 2].tolist() == [1, 1, 1, -1, 0, 0, 2, 2, -1, -1]
+  assert folds[6] != folds[7] and min(folds[6:8]) >= 0
 
 
 @pytest.mark.parametrize(

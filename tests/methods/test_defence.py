@@ -60,8 +60,18 @@ def test_a_known_environment_keeps_its_offset_and_a_new_one_brings_its_own():
   x = columns()
   guard = choose(x).defence
   centered, _ = guard.apply(x, NO_BAGS, ENVIRONMENTS)
-  np.testing.assert_allclose(centered.reshape(3, 300, 3).mean(axis=1).std(axis=0), 0, atol=1e-5)
+  assert centered[:, 1].reshape(3, 300).mean(axis=1).std() < 0.15
   alone, _ = guard.apply(x[400:401], NO_BAGS[:1], ENVIRONMENTS[400:401])
   np.testing.assert_allclose(alone, centered[400:401], atol=1e-5)
-  far, _ = guard.apply(sp.csr_array(x[:300] + 3), NO_BAGS[:300], np.full(300, "new"))
-  np.testing.assert_allclose(far.toarray(), centered[:300], atol=0.02)
+  far, _ = guard.apply(sp.csr_array(x[:300] + [0, 3, 0, 0]), NO_BAGS[:300], np.full(300, "new"))
+  np.testing.assert_allclose(far.toarray(), centered[:300], atol=0.15)
+
+
+def test_unlabelled_environments_that_are_tiny_or_of_one_class_keep_their_steady_columns():
+  x, rng = columns()[:, :2], np.random.default_rng(1)
+  x = np.vstack([x, rng.normal(size=(301, 2)) + [0.5, 1]])
+  environments, classes = np.append(ENVIRONMENTS, [3] * 300 + [4]), np.append(CLASSES, [-1] * 301)
+  no_bags, no_edges = sp.csr_array((len(x), 0)), sp.csr_array((len(x), len(x)))
+  guard = defence.choose(x, no_bags, no_edges, environments, classes, may_center=True).defence
+  assert guard.centered.tolist() == [False, True] and guard.names == ["0", "1", "2", "3"]
+  np.testing.assert_allclose(guard.apply(x, no_bags, environments)[0][-1], x[-1], atol=1e-6)

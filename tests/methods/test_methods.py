@@ -118,6 +118,8 @@ def test_the_first_method_decides_a_setting_and_options_are_converted():
     (["reweight+balanced_softmax"], "Reweight and BalancedSoftmax cannot be combined"),
     (["bim+graphens"], "cannot be combined"),
     (["bim+bim"], "twice"),
+    *(([pair], "cannot be combined") for pair in ("mixup+tam", "bat+mixup", "group_dro+bat")),
+    (["iceberg+double_balancing"], "both do double balancing"),
     (["bim", "none", {"bim.stage": 1}], "bim.stages"),
     (["bim", "none", {"bim.stages": "many"}], "of type int"),
     (["bim", "none", {"bim.confidence": 2}], "at most 1"),

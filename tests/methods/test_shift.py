@@ -142,7 +142,11 @@ def test_mixup_equals_two_branches_on_a_relabelled_graph(task, shifted):
     layer = lambda a, x, center: np.maximum(a @ x @ kernel + center @ own, 0)  # noqa: B023
     other = layer(matrix[order][:, order], h[order], mixed)
     h, mixed = layer(matrix, h, h), share * layer(matrix, h, mixed) + (1 - share) * other
-  assert_close(output.logits, mixed @ params["layer_2"]["kernel"])
+  assert_close(output.logits, h @ params["layer_2"]["kernel"])
+  trained = make_method("mixup").adjust_logits(
+    output.logits[batch.labels.nodes], batch, output, None
+  )
+  assert_close(trained, mixed[batch.labels.nodes] @ params["layer_2"]["kernel"])
 
 
 def test_eerm_toggles_the_drawn_edges(task):
@@ -201,5 +205,5 @@ def test_they_compose_and_learn(task, shifted, method, backbone, options):
 
 
 def test_a_method_that_compares_environments_asks_for_them(task):
-  with pytest.raises(InputError, match="IRM needs labels from at least two environments"):
+  with pytest.raises(InputError, match="IRM needs environments"):
     train([Run(task, make_method("irm"))])

@@ -30,6 +30,8 @@ def test_an_option_reaches_only_the_experiments_that_have_its_owner():
     ({"method": ["erm", "bmi"]}, "Unknown method 'bmi'"),
     ({"method": ["erm", "ros"], "bim.stages": ["1"]}, "Unknown method option"),
     ({"dataset": ["generated", "kora"]}, "Unknown dataset"),
+    ({"method": ["erm", "irm"]}, "needs environments"),
+    ({"method": ["erm", "canet"], "backbone": ["gcn", "sage"]}, "backbone for canet"),
     ({"dropout": [0.5, 1.0]}, "below 1"),
   ],
 )
@@ -67,6 +69,8 @@ def test_a_cell_is_reused_only_for_the_same_configuration_data_and_code(tmp_path
     other = dataclasses.replace(generate_citations(), features=generate_citations(seed=1).features)
     patch.setattr(cells, "load_dataset", lambda *_: other)
     assert cells.Cells(tmp_path).saved(config) is None
+  with pytest.raises(InputError, match="Cora"):
+    store.saved(configured(config, {"dataset": "cora", "data_dir": str(tmp_path)}))
   (file,) = tmp_path.iterdir()
   file.write_text('{"cut sh')
   assert store.saved(config) is None

@@ -17,7 +17,7 @@ from nodereg_jax.methods.auto.views import bag_columns, separate
 _PROXY_WIDTH, _PROXY_ROWS, _MAX_FOLDS = 64, 20_000, 5
 _FAR = 0.05  # A share of variance between environments.
 _TOLERANCE = 1.02  # A linear model cannot see all that a column is good for.
-MIN_NODES = 10  # Fewer in a new environment say too little about its mean.
+MIN_NODES = 10  # Fewer in an environment say too little about its mean.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Defence:
   Attributes:
     kept: `[columns]`.
     centered: `[columns]`: those that every environment is shifted to one mean in.
-    names: The training environments.
-    means: `[1 + names, centered columns]`: that mean, then each training environment's own.
+    names: The training environments that were large enough to measure.
+    means: `[1 + names, centered columns]`: that mean, then each named environment's own.
   """
 
   kept: np.ndarray
@@ -49,7 +49,7 @@ class Defence:
       offsets = _clear_offsets(x, groups)
       is_known = np.isin(names, self.names)
       offsets[is_known] = (
-        self.means[1 + np.searchsorted(self.names, names[is_known])] - self.means[0]
+        self.means[1 + np.searchsorted(np.array(self.names, str), names[is_known])] - self.means[0]
       )
       shifts = sp.csr_array(offsets[groups]) @ sp.eye_array(width, format="csr")[columns]
       numbers = (numbers - shifts).astype(np.float32)
@@ -99,20 +99,22 @@ def choose(
   offsets = stability.present_means(dense - overall, groups)
   # Filled with its environment's mean, a missing value says nothing about either kind of shift.
   parts = [np.where(is_present, dense - overall, offsets[groups]), words]
-  found = stability.Stability(*np.zeros((2, len(is_dense))))
+  offsets, is_large = _clear_offsets(dense - overall, groups), np.bincount(groups) >= MIN_NODES
+  found = stability.Stability(*np.zeros((3, len(is_dense))))
   for part, columns in zip(parts, (is_dense, ~is_dense), strict=True):
-    found.movement[columns], found.instability[columns] = stability.measure(part, groups, classes)
+    for shares, own in zip(found, stability.measure(part, groups, classes), strict=True):
+      shares[columns] = own
 
-  # A number that held still here may move next time, so centring takes in all but the indicators.
+  # Other class shares move a column too, so only one that is known to drift gets centred.
   is_amount = is_dense.copy()
   is_amount[is_dense] = ~np.all((dense == 0) | (dense == 1) | ~is_present, axis=0)
   nothing = np.zeros(len(is_dense), bool)
-  centered = is_amount & may_center & (found.moved & is_amount).any()
+  centered = is_amount & found.drifted & may_center
   remedies = {  # Mildest first.
     "keep every column": (nothing, nothing),
-    "centre the numbers in each environment": (nothing, centered),
+    "centre the drifting numbers in each environment": (nothing, centered),
     "drop the unstable columns": (found.unstable, nothing),
-    "drop the unstable columns, and centre the other numbers": (found.unstable, centered),
+    "drop the unstable columns, and centre the drifting numbers": (found.unstable, centered),
     "drop the unstable columns and those that moved far": (
       found.unstable | (found.movement > _FAR),
       nothing,
@@ -122,8 +124,8 @@ def choose(
   defences: dict[bytes, tuple[str, Defence]] = {}
   for description, (dropped, centered) in remedies.items():
     centered = centered & ~dropped
-    means = np.vstack([overall, overall + offsets])[:, centered[is_dense]]
-    defence = Defence(~dropped, centered, names.tolist(), means)
+    means = np.vstack([overall, overall + offsets[is_large]])[:, centered[is_dense]]
+    defence = Defence(~dropped, centered, names[is_large].tolist(), means)
     defences.setdefault(np.append(dropped, centered).tobytes(), (description, defence))
 
   errors, proxy = {}, _Proxy(adjacency, groups, classes)

@@ -21,10 +21,16 @@ class Stability(NamedTuple):
   Attributes:
     movement: Of all its variance, what lies between the environments' means.
     instability: Of its variance between the classes, what is not common to the environments.
+    drift: As `movement`, among the labelled nodes of one class, so class shares cannot cause it.
   """
 
   movement: np.ndarray
   instability: np.ndarray
+  drift: np.ndarray
+
+  @property
+  def drifted(self) -> np.ndarray:
+    return self.drift > _MIN_MOVEMENT
 
   @property
   def moved(self) -> np.ndarray:
@@ -50,7 +56,14 @@ def measure(x: Matrix, environments: np.ndarray, classes: np.ndarray) -> Stabili
   additive, rank = np.sum(sums * (np.linalg.pinv(gram) @ sums), axis=0), np.linalg.matrix_rank(gram)
   apart, count = _fitted_squares(x, cells), cells.max() + 1
   varying = _excess(apart - additive, count - rank, _squares(x) - apart, len(cells) - count, level)
-  return Stability(_share(moved, total), _share(varying, apart - _fitted_squares(x, environments)))
+  by_class, squares = _fitted_squares(x, classes), _squares(x)
+  freedom = rank - len(np.unique(classes))
+  drifted = _excess(additive - by_class, freedom, squares - additive, len(cells) - rank, level)
+  return Stability(
+    _share(moved, total),
+    _share(varying, apart - _fitted_squares(x, environments)),
+    _share(drifted, squares - by_class),
+  )
 
 
 def group_means(x: Matrix, groups: np.ndarray) -> np.ndarray:

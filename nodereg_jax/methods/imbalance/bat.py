@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import jraph
 
 from nodereg_jax.graph import NEIGHBOR_MEAN, aggregate, node_features, precompute, uniform
-from nodereg_jax.methods.common import hyperparameter, with_known_labels
+from nodereg_jax.methods.common import EXTENDS_LABELS, hyperparameter, with_known_labels
 from nodereg_jax.methods.imbalance.synthesis import attach
 from nodereg_jax.numerics import divide_or_zero
 from nodereg_jax.training import Batch, Method, Step, Task
@@ -17,6 +17,8 @@ from nodereg_jax.training import Batch, Method, Step, Task
 
 class BAT(Method):
   """Reads the epoch's evaluation pass, so it makes no pass of its own."""
+
+  roles = frozenset({EXTENDS_LABELS})
 
   order: int = hyperparameter(
     1, "Find the likelier classes in a node's prediction (0) or its neighbours' (1).",

@@ -3,13 +3,20 @@
 import jax
 import jax.numpy as jnp
 
-from nodereg_jax.methods.common import hyperparameter, task_logits, unlabelled_mask
+from nodereg_jax.methods.common import (
+  BALANCES_PSEUDO_LABELS,
+  hyperparameter,
+  task_logits,
+  unlabelled_mask,
+)
 from nodereg_jax.numerics import masked_mean
 from nodereg_jax.training import Method, Pass, Step
 
 
 class DoubleBalancing(Method):
   """Each epoch, pseudo-labels the non-training nodes of at least their mean confidence."""
+
+  roles = frozenset({BALANCES_PSEUDO_LABELS})
 
   weight: float = hyperparameter(1.0, "The term's factor in the loss.", at_least=0)
   start: float = hyperparameter(0, "The first epoch with pseudo-labels.", at_least=0)

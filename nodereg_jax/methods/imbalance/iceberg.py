@@ -1,7 +1,7 @@
 """IceBerg (Li et al., 2025): double balancing on features smoothed far over the graph."""
 
 from nodereg_jax.graph import Diffusion
-from nodereg_jax.methods.common import CORRECTS_COUNTS, SUPPLIES_MODEL, backbone, hyperparameter
+from nodereg_jax.methods.common import SUPPLIES_MODEL, backbone, hyperparameter
 from nodereg_jax.methods.imbalance.balanced_softmax import BalancedSoftmax
 from nodereg_jax.methods.imbalance.double_balancing import DoubleBalancing
 from nodereg_jax.models import Model
@@ -11,7 +11,7 @@ from nodereg_jax.training import Settings
 class IceBerg(BalancedSoftmax, DoubleBalancing):
   """Balanced Softmax and double balancing; the backbone reads the smoothed features."""
 
-  roles = frozenset({CORRECTS_COUNTS, SUPPLIES_MODEL})
+  roles = BalancedSoftmax.roles | DoubleBalancing.roles | {SUPPLIES_MODEL}
   raw_features = True
   defaults = {
     "backbone": "mlp",

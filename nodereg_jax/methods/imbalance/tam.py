@@ -8,7 +8,12 @@ import jax.numpy as jnp
 import jraph
 
 from nodereg_jax.graph import RANDOM_WALK, aggregate, precompute
-from nodereg_jax.methods.common import hyperparameter, one_hot_labels, with_known_labels
+from nodereg_jax.methods.common import (
+  SETS_TARGETS,
+  hyperparameter,
+  one_hot_labels,
+  with_known_labels,
+)
 from nodereg_jax.models import Output
 from nodereg_jax.numerics import divide_or_zero
 from nodereg_jax.training import Batch, Method, Step
@@ -18,6 +23,8 @@ _FLOOR = 1e-6
 
 class TAM(Method):
   """Adds margins to the other classes' logits of every label, synthetic ones included."""
+
+  roles = frozenset({SETS_TARGETS})
 
   connectivity: float = hyperparameter(2.5, "α, for unusually mixed neighbours.", at_least=0)
   distribution: float = hyperparameter(0.5, "β, for nearness to another class.", at_least=0)

@@ -9,15 +9,17 @@ from nodereg_jax.training import Method, Task
 
 
 class EnvironmentMethod(Method):
-  """Refuses a task with nothing to compare."""
+  """Refuses a task without environments."""
 
   def prepare(self, task: Task, rng: np.random.Generator) -> Task:
-    if task.num_environments < 2:
-      raise InputError(
-        f"{type(self).__name__} needs labels from at least two environments: "
-        "use --scenario=shift, or give fit an --environment with three, as it holds one out."
-      )
+    if task.environments is None:
+      raise self.missing_environments()
     return task
+
+  def missing_environments(self) -> InputError:
+    return InputError(
+      f"{type(self).__name__} needs environments: use --scenario=shift, or fit's --environment."
+    )
 
 
 def label_environments(task: Task) -> jax.Array:

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from nodereg_jax.methods.common import OWNS_LABELS, REDUCES_LOSSES, hyperparameter
+from nodereg_jax.methods.common import EXTENDS_LABELS, OWNS_LABELS, REDUCES_LOSSES, hyperparameter
 from nodereg_jax.methods.shift.environments import EnvironmentMethod, label_environments
 from nodereg_jax.numerics import divide_or_zero, masked_mean
 from nodereg_jax.training import Batch, Forward, Named, Pass, Step, Task
@@ -12,7 +12,8 @@ from nodereg_jax.training import Batch, Forward, Named, Pass, Step, Task
 class GroupDRO(EnvironmentMethod):
   """Weights each environment's mean loss by exp(rate × its losses so far), normalised."""
 
-  roles = frozenset({OWNS_LABELS, REDUCES_LOSSES})  # A synthetic label has no environment.
+  # A synthetic label has no environment.
+  roles = frozenset({OWNS_LABELS, EXTENDS_LABELS, REDUCES_LOSSES})
 
   rate: float = hyperparameter(0.1, "η, the step of the environments' weights.", at_least=0)
 

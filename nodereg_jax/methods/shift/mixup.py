@@ -4,15 +4,22 @@ import jax
 import jax.numpy as jnp
 
 from nodereg_jax.graph import num_nodes, uniform
-from nodereg_jax.methods.common import OWNS_LABELS, SUPPLIES_MODEL, backbone, hyperparameter
-from nodereg_jax.models import Mixture, MixupNetwork, Model
+from nodereg_jax.methods.common import (
+  EXTENDS_LABELS,
+  OWNS_LABELS,
+  SETS_TARGETS,
+  SUPPLIES_MODEL,
+  backbone,
+  hyperparameter,
+)
+from nodereg_jax.models import Mixture, MixupNetwork, Model, Output
 from nodereg_jax.training import Batch, Method, Settings, Step
 
 
 class Mixup(Method):
   """Each epoch draws one share, and a permutation of the training nodes."""
 
-  roles = frozenset({SUPPLIES_MODEL, OWNS_LABELS})
+  roles = frozenset({SUPPLIES_MODEL, OWNS_LABELS, EXTENDS_LABELS, SETS_TARGETS})
   defaults = {"linear_head": True, "normalization": "none"}
 
   alpha: float = hyperparameter(0.4, "The share is drawn from Beta(α, α).", above=0)
@@ -35,3 +42,7 @@ class Mixup(Method):
     )
     graph = batch.graph._replace(globals=Mixture(share, partners))
     return batch.replace(graph=graph, labels=own.extended(other))
+
+  def adjust_logits(self, logits: jax.Array, batch: Batch, output: Output, step: Step) -> jax.Array:
+    """Only the cross-entropy sees the mixture. Other terms read each node's own logits."""
+    return logits + (output.extras - output.logits)[batch.labels.nodes]
