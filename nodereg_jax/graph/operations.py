@@ -170,6 +170,11 @@ def precompute(
     return graph
   x = node_features(graph)
   features = features and not isinstance(x.base, SparseMatrix)
+  if not features and (
+    propagation.name in cache.matrices or isinstance(graph.edges, jax.core.Tracer)
+  ):
+    matrices = {**cache.matrices, propagation.name: adjacency(graph, propagation)}
+    return with_cache(graph, cache.replace(matrices=matrices))
   derived, product = _precomputed(graph, propagation, features)
   # Only what is new comes out of the compiled function, so the rest is not copied.
   matrix = SparseMatrix(cache.pattern.T if propagation.reverse else cache.pattern, *derived)

@@ -92,7 +92,7 @@ def make_method(
   if regularizer != "none":
     kinds[regularizer] = REGULARIZERS[regularizer]
 
-  fields = {f"{name}.{f.name}": f for name in kinds for f in dataclasses.fields(kinds[name])}
+  fields = {f"{name}.{f.name}": f for name in kinds for f in _options(kinds[name])}
   values: dict[str, dict[str, Any]] = {name: {} for name in kinds}
   for option, value in (options or {}).items():
     check_name("method option", option, fields or ["(these methods have none)"])
@@ -110,4 +110,11 @@ def make_method(
 def describe(method: Method) -> dict[str, dict[str, Any]]:
   """Each part's hyperparameters, under its registered name or else its class's."""
   names = {kind: name for name, kind in {**METHODS, **REGULARIZERS}.items()}
-  return {names.get(type(p), type(p).__name__): dict(vars(p)) for p in parts_of(method)}
+  return {
+    names.get(type(p), type(p).__name__): {f.name: getattr(p, f.name) for f in _options(p)}
+    for p in parts_of(method)
+  }
+
+
+def _options(method: Method | type[Method]) -> list[dataclasses.Field]:
+  return [field for field in dataclasses.fields(method) if field.name != "_kind"]

@@ -89,6 +89,7 @@ class Backbone(Model):
     edit: Edit | None = None,
   ) -> Output:
     check_name("normalization", self.normalization, ("none", "layer", "batch"))
+    graph = self.precompute_layers(graph, False)  # Edited edges are normalised once, not per layer.
     x: Inputs = drop(self, diffused_features(graph, self.diffusion), self.input_dropout, train)
     hidden, unedited, last = graph.nodes, None, self.layers - 1 + self.linear_head
     for index in range(last):
@@ -107,6 +108,7 @@ class Backbone(Model):
       hidden = nn.PReLU(negative_slope_init=0.25)(h) if self.prelu else self.activation(h)
       if edit and index == 0:
         unedited, (graph, hidden) = hidden, edit(hidden)
+        graph = self.precompute_layers(graph, False)
         mask = None if mask is None else jnp.pad(mask, (0, len(hidden) - len(mask)))
       x = drop(self, hidden, self.dropout, train)
     if self.linear_head:

@@ -114,6 +114,13 @@ class Method(struct.PyTreeNode):
   defaults: ClassVar[Mapping[str, Any]] = {}
   raw_features: ClassVar[bool] = False
 
+  # JAX takes two dataclasses with alike fields for one structure, so now and then `jit` would
+  # run another method's program. This static field tells them apart.
+  _kind: Any = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
+
+  def __post_init__(self) -> None:
+    object.__setattr__(self, "_kind", type(self))
+
   # Once, on the host.
 
   def prepare(self, task: Task, rng: np.random.Generator) -> Task:

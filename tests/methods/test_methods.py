@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 
 import jax
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.metrics import log_loss
 
 from nodereg_jax import losses
 from nodereg_jax.errors import InputError
-from nodereg_jax.methods import describe, make_method
+from nodereg_jax.methods import METHODS, REGULARIZERS, describe, make_method
 from nodereg_jax.methods.imbalance.dr_gcn import DRGCN, gaussian_divergence
 from nodereg_jax.models import Output
 from nodereg_jax.training import Method, Run, Settings, combine, default_settings, loop, train
@@ -150,3 +151,8 @@ def test_double_balancing_on_smoothed_predictions_matches_numpy(task):
   evaluate = lambda: Output(state.best.logits, None)
   _, loss = jax.jit(lambda p: learn(p, state.learner, 0, state.key, evaluate, 0.0))(problem)
   assert_close(loss, expected)
+
+
+def test_no_two_methods_can_share_a_compiled_program():
+  structures = [jax.tree.structure(kind()) for kind in {**METHODS, **REGULARIZERS}.values()]
+  assert not any(a == b for a, b in itertools.combinations(structures, 2))
