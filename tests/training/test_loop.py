@@ -153,7 +153,15 @@ def test_bad_labels_are_refused(task, nodes, classes, message):
 
 
 @pytest.mark.parametrize(
-  "method, backbone", [("bim", "gcn"), ("graphens", "sage"), ("dr_gcn", "gcn"), ("canet", "gat")]
+  "method, backbone",
+  [
+    ("bim", "gcn"),
+    ("graphens", "sage"),
+    ("dr_gcn", "gcn"),
+    ("canet", "gat"),
+    ("graphsha+revar", "gcn"),
+    ("eerm+iceberg", "mlp"),
+  ],
 )
 def test_the_loop_lowers_for_cuda_and_tpu(task, method, backbone, monkeypatch):
   run = Run(task, make_method(method, "nodereg"), dataclasses.replace(QUICK, backbone=backbone))
