@@ -45,7 +45,7 @@ def main() -> None:
 def _run(row: str, is_tuned: bool, **data: float) -> Results | None:
   config = runner.experiment(row, "generated", scenario="noise", runs=20, **data)
   trials = [configured(config, {"learning_rate": rate}) for rate in _RATES]
-  best = runner.best_on_validation(trials, "accuracy") if is_tuned else config
+  best = runner.best_on_validation(trials, "accuracy", runs=12) if is_tuned else config
   return runner.results(best) if best else None
 
 
@@ -70,15 +70,16 @@ def _draw(entries: list[Entry]) -> None:
   for panel, (section, arm) in zip(
     axes.flat, itertools.product(_SETS.values(), _ARMS), strict=True
   ):
-    means = [e.mean for e in entries if (e.section, e.column) == (section, arm)]
-    grid = np.array(means, float).reshape(len(_SAMPLES.value), -1)
-    panel.imshow(grid, "RdBu", vmin=-20, vmax=120, origin="lower", aspect="auto")
-    for (y, x), mean in np.ndenumerate(grid):
-      panel.text(x, y, "" if np.isnan(mean) else f"{mean:.0f}", ha="center", va="center")
+    own = [entry for entry in entries if (entry.section, entry.column) == (section, arm)]
+    grid = np.array([entry.mean for entry in own], float).reshape(len(_SAMPLES.value), -1)
+    panel.imshow(grid, "RdBu", vmin=-50, vmax=150, origin="lower", aspect="auto")
+    for ((y, x), mean), entry in zip(np.ndenumerate(grid), own, strict=True):
+      text = "" if np.isnan(mean) else f"{mean:.0f}" + "*" * bool(entry.note)
+      panel.text(x, y, text, ha="center", va="center")
     panel.set_title(f"{section}\n{arm}", size="medium")
     panel.set_xticks(range(grid.shape[1]), [f"{snr:g}" for snr in _RATIOS.value])
     panel.set_yticks(range(len(grid)), _SAMPLES.value)
-  figure.supxlabel("Signal-to-noise ratio", size="medium")
+  figure.supxlabel("Signal-to-noise ratio. * Some runs diverged, and are left out.", size="medium")
   figure.supylabel("Training nodes", size="medium")
   figures.save(figure, runner.output("figure_3.png"))
 

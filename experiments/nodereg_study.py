@@ -24,6 +24,7 @@ from nodereg_jax.scenarios.imbalance import PROTOCOLS
 
 _TRIALS = flags.DEFINE_integer("trials", 12, "Settings that each tuned arm tries.", lower_bound=1)
 _METHODS = ("erm", "balanced_softmax", "bim", "bim+balanced_softmax")
+_TUNING_RUNS = 2
 _TUNED_STAGE_EPOCHS = 150  # BIM has seven stages.
 
 _NETWORK = {
@@ -64,10 +65,14 @@ def _arms(name: str, method: str) -> Iterator[tuple[str, Experiment | None, Expe
   if is_staged:
     base = configured(base, {"epochs": min(base.settings["epochs"], _TUNED_STAGE_EPOCHS)})
   trials = [configured(base, v) for v in _draws(_NETWORK | (_BIM if is_staged else {}), seed=0)]
-  without = runner.best_on_validation(trials, "macro_f1")
+  without = runner.best_on_validation(trials, "macro_f1", _TUNING_RUNS)
   for arm, on in list(_TUNED_ARMS.items())[: 1 if is_staged else None]:
     terms = ({**v, "regularizer": "nodereg", "nodereg.on": on} for v in _draws(_TERM, seed=1))
-    yield arm, without, runner.best_on_validation(list(map(configured, trials, terms)), "macro_f1")
+    yield (
+      arm,
+      without,
+      runner.best_on_validation(list(map(configured, trials, terms)), "macro_f1", _TUNING_RUNS),
+    )
 
 
 def _draws(space: Mapping[str, tuple], seed: int) -> list[dict[str, Any]]:

@@ -32,7 +32,7 @@ DATA_DIR = flags.DEFINE_string("data_dir", None, "Read datasets from here; defau
 OUT = flags.DEFINE_string("out", "out/experiments", "The folder for outputs and saved cells.")
 
 NOT_RUN = "not run"
-_TUNING_SEEDS = {"seed": 1000, "runs": 2}
+_TUNING_SEED = 1000
 Column = Callable[[Results], Iterable[float]]  # A value for each finished run, as it is shown.
 
 
@@ -109,11 +109,11 @@ def results(config: Experiment, *, train: bool = True) -> Results | None:
     return _cells().results(config, progress)
 
 
-def best_on_validation(trials: Sequence[Experiment], score: str) -> Experiment | None:
+def best_on_validation(trials: Sequence[Experiment], score: str, runs: int) -> Experiment | None:
   """Compares them on seeds of their own, where a diverged run counts as 0. None if not run."""
   totals = []
   for trial in trials:
-    if not (found := results(configured(trial, _TUNING_SEEDS))):
+    if not (found := results(configured(trial, {"seed": _TUNING_SEED, "runs": runs}))):
       return None
     totals.append(sum(scores_by_seed(found, "val", score).values()))
   return trials[totals.index(max(totals))]
