@@ -110,13 +110,15 @@ def choose(
   is_amount[is_dense] = ~np.all((dense == 0) | (dense == 1) | ~is_present, axis=0)
   nothing = np.zeros(len(is_dense), bool)
   centered = is_amount & found.drifted & may_center
+  # A few environments can hide how far a number drifts, so any drift counts.
+  risky = (found.movement > _FAR) | found.drifted & is_amount
   remedies = {  # Mildest first.
     "keep every column": (nothing, nothing),
     "centre the drifting numbers in each environment": (nothing, centered),
     "drop the unstable columns": (found.unstable, nothing),
     "drop the unstable columns, and centre the drifting numbers": (found.unstable, centered),
-    "drop the unstable columns and those that moved far": (
-      found.unstable | (found.movement > _FAR),
+    "drop the unstable columns, the drifting numbers and whatever moved far": (
+      found.unstable | risky,
       nothing,
     ),
     "drop the unstable columns and all that moved": (found.unstable | found.moved, nothing),
