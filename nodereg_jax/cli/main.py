@@ -39,6 +39,8 @@ def guarded(main: Callable[[], int | None]) -> NoReturn:
   except KeyboardInterrupt:
     print("Interrupted.", file=sys.stderr, flush=True)
     os._exit(130)  # A normal exit would wait for threads that are compiling.
+  except BrokenPipeError:  # As in `| head`. The files are written by now.
+    os._exit(141)
   except (MemoryError, RuntimeError) as error:
     if isinstance(error, RuntimeError) and "out of memory" not in str(error).lower():
       raise
