@@ -8,6 +8,9 @@ from nodereg_jax.data import generate_citations
 from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.training import Labels, Task
 
+# The tests' graphs are tiny, so they wait for the compiler. The command's own tests undo this.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
 
 @pytest.fixture(scope="session")
 def data_dir():

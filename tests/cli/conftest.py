@@ -7,6 +7,7 @@ import pytest
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
   monkeypatch.setenv("NODEREG_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+  monkeypatch.delenv("XLA_FLAGS")
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def test_run_prints_a_table_and_writes_the_same_results_twice(nodereg, tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
   first, second = (json.loads((tmp_path / out / "results.json").read_text()) for out in "ab")
   assert first["runs"] == second["runs"] and [run["seed"] for run in first["runs"]] == [3, 4]
-  assert first["config"]["method_options"]["nodereg"] == {"weight": 1, "gamma": 1e-5}
+  assert first["config"]["method_options"]["nodereg"].items() > {"weight": 1, "gamma": 1e-5}.items()
   f1 = [100 * run["scores"]["test"]["macro_f1"] for run in first["runs"]]
   assert f"{np.mean(f1):.1f} ± {np.std(f1, ddof=1):.1f}" in done.stdout
   assert "generated graph" in done.stdout

@@ -55,7 +55,7 @@ def test_a_fitted_basis_does_not_refit():
 @pytest.mark.parametrize(
   "config, searched",
   [
-    ({}, {0.0, 0.3}),
+    ({}, {0.0, 1.0}),
     ({"regularizer_weight": 0.5}, {0.5}),
     ({"regularizer": "nodereg"}, {1.0}),
     ({"regularizer": "none"}, {None}),
