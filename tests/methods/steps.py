@@ -1,6 +1,7 @@
 """Calling a method's hooks without the loop."""
 
 import jax
+import jax.numpy as jnp
 
 from nodereg_jax.models import Output
 from nodereg_jax.training import Batch, Settings, Step
@@ -9,7 +10,7 @@ from nodereg_jax.training import Batch, Settings, Step
 def make_step(method, task, epoch=0, *, seed=0, logits=None, params=None, **state):
   state = jax.device_put(method.init_state(task) | state)
   key, task, evaluate = jax.random.key(seed), jax.device_put(task), lambda: Output(logits, None)
-  return Step(task, Settings(), epoch, key, params, state, method.probes(task), evaluate)
+  return Step(task, Settings(), jnp.int32(epoch), key, params, state, method.probes(task), evaluate)
 
 
 def edited_batch(method, task, epoch=0, **arguments):

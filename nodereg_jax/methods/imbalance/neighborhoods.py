@@ -58,7 +58,7 @@ class Neighborhoods(struct.PyTreeNode):
   def of(cls, graph: jraph.GraphsTuple) -> Self:
     incoming = _incoming(graph)
     degrees = np.diff(incoming.indptr)
-    parts = incoming.indptr[:-1], degrees, np.append(incoming.indices, 0)
+    parts = incoming.indptr[:-1], degrees, np.pad(incoming.indices, (0, 1))
     width = _power_of_two(max(int(np.quantile(degrees, 0.95)), 16))
     return cls(*jax.device_put([part.astype(np.int32) for part in parts]), width)  # type: ignore[call-arg]
 

@@ -45,7 +45,7 @@ class EdgeIndex(struct.PyTreeNode):
       np.lexsort((senders, receivers)),
       np.bincount(receivers, minlength=num_nodes(graph)),
     )
-    parts = np.append(0, np.cumsum(degrees)), np.append(senders[order], -1), np.append(order, 0)
+    parts = np.append(0, np.cumsum(degrees)), np.pad(senders[order], (0, 1)), np.append(order, 0)
     starts, ends, positions = jax.device_put([part.astype(np.int32) for part in parts])
     return cls(starts, ends, positions, int(degrees.max()).bit_length())
 
