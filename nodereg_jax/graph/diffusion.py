@@ -15,7 +15,7 @@ from nodereg_jax.graph.operations import SYMMETRIC, adjacency, precompute, walk
 from nodereg_jax.graph.prepared import cache_of, node_features, with_cache
 from nodereg_jax.graph.sparse import SparseMatrix
 
-_SPARSE_COST = 8  # Of a sparse entry, in dense ones (measured on the CPU).
+_SPARSE_COST = 8  # Of a sparse entry, in dense ones (a rough figure for the CPU).
 
 
 class Diffusion(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from nodereg_jax.scenarios.scenario import Outcome, Plan, Trial
 from nodereg_jax.training import Progress, Result, Run, build_model, outputs, train
+from nodereg_jax.training.loop import is_sane
 
 
 def train_trials(
@@ -26,4 +27,4 @@ def _outcome(plan: Plan, trial: Trial, result: Result) -> Outcome:
     trial.task.replace(eval_graph=trial.graph),
   )
   logits = np.asarray(outputs(model, result.variables, plan.method, task).logits)
-  return logits if np.all(np.abs(logits) < 1e15) else None, details
+  return logits if is_sane(logits) else None, details

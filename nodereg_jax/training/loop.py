@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 from jax import lax
+from jax.typing import ArrayLike
 
 from nodereg_jax.graph import num_nodes
 from nodereg_jax.models import Output
@@ -102,13 +103,13 @@ def _epoch(problem: Problem, state: State) -> State:
     # Only the last epoch counts. Its logits are wanted all the same.
     score, val_loss = epoch.astype(jnp.float32), jnp.float32(0)
     is_better = epoch == settings.epochs
-    is_finite = _is_sane(logits)
+    is_finite = is_sane(logits)
     is_stale = jnp.bool_(False)
   else:
     val_logits = logits[task.val.nodes]
     score = task.selection(val_logits, task.val).astype(jnp.float32)
     val_loss = masked_mean(cross_entropies(val_logits, task.val, task.sigmoid), task.val.mask)
-    is_finite = _is_sane(val_logits)
+    is_finite = is_sane(val_logits)
     is_better = (epoch > 0) & (score > state.best.score)
     is_stale = (
       ~is_better & (settings.patience > 0) & (epoch - state.best.epoch >= settings.patience)
@@ -124,7 +125,7 @@ def _epoch(problem: Problem, state: State) -> State:
   return State(_select(done, learner, updated), best, state.key, epoch + ~done, done, diverged)
 
 
-def _is_sane(logits: jax.Array) -> jax.Array:
+def is_sane(logits: ArrayLike) -> jax.Array:
   return jnp.all(jnp.abs(logits) < 1e15)  # Beyond this their squares overflow.
 
 

@@ -55,7 +55,7 @@ class BAT(Method):
 def _listed(links: jax.Array, room: int) -> tuple[jax.Array, jax.Array, jax.Array]:
   """The columns, rows and values of the first ones of a 0/1 matrix, padded with zeros.
 
-  `jnp.nonzero` would take a running sum over every cell, which costs a third of an epoch.
+  `jnp.nonzero` would take a running sum over every cell, which is slow on the CPU.
   """
   within = links @ jnp.triu(jnp.ones((links.shape[1],) * 2))
   ends, slots = jnp.cumsum(within[:, -1].astype(int)), jnp.arange(room)
