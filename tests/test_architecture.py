@@ -5,7 +5,7 @@ import nodereg_jax
 
 # A module may import from its own layer's name and from earlier layers.
 LAYERS = [
-  {"errors", "numerics"},
+  {"errors", "numerics", "adjacency"},
   {"config", "storage", "losses", "metrics"},
   {"graph"},
   {"models", "data"},

@@ -9,9 +9,10 @@ import dataclasses
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.data import Dataset, load_dataset
 from nodereg_jax.data.arxiv import load_arxiv_structure
-from nodereg_jax.data.dataset import rows_summing_to_one, undirected, without_self_loops
+from nodereg_jax.data.dataset import rows_summing_to_one
 from nodereg_jax.data.spurious import spurious_copies
 
 DROPOUT, LEARNING_RATE, WEIGHT_DECAY, GAMMA, HEADS = 0.5, 0.01, 5e-4, 0.1, 8

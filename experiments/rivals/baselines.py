@@ -12,17 +12,17 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import f1_score
 
+from nodereg_jax.adjacency import diffused, normalized, row_mean
 from nodereg_jax.data import Dataset
-from nodereg_jax.methods.auto import structure
 
 
 def label_propagation(dataset: Dataset, known: np.ndarray) -> np.ndarray:
-  matrix = structure.normalized(dataset.adjacency)
+  matrix = normalized(dataset.adjacency)
 
   def predict(nodes: np.ndarray, restart: float) -> np.ndarray:
     one_hot = np.zeros((len(known), dataset.num_classes))
     one_hot[nodes, known[nodes]] = 1
-    return structure.diffused(matrix, one_hot, 30, restart).argmax(axis=1)
+    return diffused(matrix, one_hot, 30, restart).argmax(axis=1)
 
   train, val = _split(known)
   best = max((0.01, 0.1, 0.3, 0.6), key=lambda r: _score(known, predict(train, r), val))
@@ -31,7 +31,7 @@ def label_propagation(dataset: Dataset, known: np.ndarray) -> np.ndarray:
 
 def boosting(dataset: Dataset, known: np.ndarray) -> np.ndarray:
   """On a node's features and degree, and their means over one and two steps."""
-  x, mean = _dense(dataset), structure.row_mean(dataset.adjacency)
+  x, mean = _dense(dataset), row_mean(dataset.adjacency)
   x = TruncatedSVD(64, random_state=0).fit_transform(x) if x.shape[1] > 128 else x
   x = np.column_stack([x, np.log1p(dataset.adjacency.sum(axis=1))])
   x = np.hstack([x, mean @ x, mean @ (mean @ x)])

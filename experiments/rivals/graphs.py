@@ -7,8 +7,9 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.data import Dataset, load_dataset
-from nodereg_jax.data.dataset import binary_matrix, undirected, without_self_loops
+from nodereg_jax.data.dataset import binary_matrix
 from nodereg_jax.errors import InputError
 
 

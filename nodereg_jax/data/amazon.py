@@ -3,8 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.data.checksums import CHECKSUMS
-from nodereg_jax.data.dataset import Dataset, undirected, without_self_loops
+from nodereg_jax.data.dataset import Dataset
 from nodereg_jax.data.files import Folder, checked_files
 
 URL = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz/"

@@ -5,7 +5,8 @@ import pathlib
 
 import numpy as np
 
-from nodereg_jax.data.dataset import Dataset, Split, binary_matrix, check_counts, undirected
+from nodereg_jax.adjacency import undirected
+from nodereg_jax.data.dataset import Dataset, Split, binary_matrix, check_counts
 from nodereg_jax.data.files import Folder, reading, unpacked_archive
 
 URL = "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"

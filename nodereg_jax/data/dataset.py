@@ -59,14 +59,6 @@ def binary_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int])
   return sp.csr_array((np.ones(len(rows), bool), (rows, columns)), shape).astype(np.float32)
 
 
-def undirected(adjacency: sp.sparray) -> sp.csr_array:
-  return sp.csr_array(adjacency.maximum(adjacency.T))
-
-
-def without_self_loops(adjacency: sp.csr_array) -> sp.csr_array:
-  return sp.csr_array(adjacency - sp.diags_array(adjacency.diagonal(), dtype=adjacency.dtype))
-
-
 def rows_summing_to_one(features: np.ndarray | sp.csr_array) -> np.ndarray | sp.csr_array:
   """Scales counts. Signed features, such as arXiv's embeddings, stay as they are."""
   if features.min() < 0:

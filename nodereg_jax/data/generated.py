@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nodereg_jax.data.dataset import Dataset, Split, binary_matrix, undirected, without_self_loops
+from nodereg_jax.adjacency import undirected, without_self_loops
+from nodereg_jax.data.dataset import Dataset, Split, binary_matrix
 
 
 def generate_citations(

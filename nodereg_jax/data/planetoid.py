@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import undirected
 from nodereg_jax.data.checksums import CHECKSUMS
-from nodereg_jax.data.dataset import Dataset, Split, binary_matrix, undirected
+from nodereg_jax.data.dataset import Dataset, Split, binary_matrix
 from nodereg_jax.data.files import Folder, checked_files
 
 URL = "https://github.com/kimiyoung/planetoid/raw/master/data/"

@@ -3,7 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.data.dataset import Dataset, rows_summing_to_one, undirected, without_self_loops
+from nodereg_jax.adjacency import normalized, undirected, with_loops, without_self_loops
+from nodereg_jax.data.dataset import Dataset, rows_summing_to_one
 
 COPIES, COLUMNS = 6, 10
 
@@ -21,9 +22,7 @@ def spurious_copies(dataset: Dataset, kind: str, rng: np.random.Generator) -> Da
     rng: Draws the weights, the offsets and the noise.
   """
   adjacency, size = without_self_loops(undirected(dataset.adjacency)), len(dataset.labels)
-  looped = adjacency + sp.eye_array(size)
-  scale = sp.diags_array(looped.sum(axis=1) ** -0.5)
-  smoother = scale @ looped @ scale
+  smoother = normalized(with_loops(adjacency))
 
   def encoded_labels() -> np.ndarray:
     first, second = (

@@ -7,7 +7,8 @@ import pathlib
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.data.dataset import Dataset, binary_matrix, check_counts, undirected
+from nodereg_jax.adjacency import undirected
+from nodereg_jax.data.dataset import Dataset, binary_matrix, check_counts
 from nodereg_jax.data.files import Folder, reading, unpacked_archive
 
 URL = "https://snap.stanford.edu/data/twitch.zip"

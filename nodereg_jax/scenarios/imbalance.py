@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 import jraph
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.dataset import rows_summing_to_one, undirected, without_self_loops
+from nodereg_jax.data.dataset import rows_summing_to_one
 from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.shift.environments import EnvironmentMethod

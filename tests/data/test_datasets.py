@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import without_self_loops
 from nodereg_jax.data import generate_citations, load_dataset
-from nodereg_jax.data.dataset import without_self_loops
 from nodereg_jax.errors import InputError
 from nodereg_jax.scenarios.imbalance_splits import paper_split
 

@@ -4,6 +4,7 @@ import scipy.sparse as sp
 import scipy.special
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from nodereg_jax.adjacency import diffused, normalized
 from nodereg_jax.config import Fitting
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import structure, trees
@@ -31,9 +32,9 @@ def test_triangles_and_diffusion_match_dense_formulas():
   adjacency = sp.csr_array(dense)
   triangles = np.expm1(structure.roles(adjacency, adjacency, thorough=True)[:, 4])
   assert_close(triangles, np.diag(np.linalg.matrix_power(dense, 3)) / 2)
-  matrix = structure.normalized(adjacency)
+  matrix = normalized(adjacency)
   expected = 0.3 * np.linalg.solve(np.eye(40) - 0.7 * matrix.toarray(), dense)
-  assert_close(structure.diffused(matrix, dense, 60, 0.3), expected)
+  assert_close(diffused(matrix, dense, 60, 0.3), expected)
 
 
 @pytest.mark.parametrize("num_classes", [2, 4])

@@ -3,34 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import diffused, normalized, returning, row_mean, with_loops
 from nodereg_jax.methods.auto.basis import leading_directions, unit_rows
 
 _ROWS_PER_CHUNK = 2048
-
-
-def row_mean(adjacency: sp.sparray) -> sp.csr_array:
-  """The matrix that averages over each row's entries."""
-  sums = adjacency.sum(axis=1)
-  return sp.csr_array(sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ adjacency)
-
-
-def normalized(undirected: sp.sparray, *, slack: float = 0) -> sp.csr_array:
-  """D^-½ A D^-½, with `slack` added to the degrees."""
-  scale = sp.diags_array(np.maximum(undirected.sum(axis=1) + slack, 1e-12) ** -0.5)
-  return sp.csr_array(scale @ undirected @ scale, dtype=np.float32)
-
-
-def with_loops(adjacency: sp.sparray) -> sp.csr_array:
-  return sp.csr_array(adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32))
-
-
-def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) -> np.ndarray:
-  """`graph.propagate` for the host, where a one-off product is done before it would be compiled."""
-  h, kept, matrix = x, restart * x, (1 - restart) * matrix
-  for _ in range(steps):
-    h = matrix @ h
-    h += kept
-  return h
 
 
 def roles(adjacency: sp.csr_array, undirected: sp.csr_array, *, thorough: bool) -> np.ndarray:
@@ -80,8 +56,7 @@ def label_context(
 ) -> np.ndarray:
   """The classes one and two steps from each node, never counting its own label."""
   mean = row_mean(undirected)
-  returning = (mean * mean.T).sum(axis=1)[:, None] * one_hot
-  two_steps = mean @ (mean @ one_hot) - returning
+  two_steps = mean @ (mean @ one_hot) - returning(mean)[:, None] * one_hot
   two_steps[two_steps < 1e-6] = 0  # The subtraction's rounding error would reveal the label.
   counts = [direction @ one_hot for direction in directions]
   shares = [x / (x.sum(axis=1, keepdims=True) + 0.05) for x in (*counts, two_steps)]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import diffused, normalized, row_mean, with_loops
 from nodereg_jax.methods.auto import structure
 from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
 
@@ -128,7 +129,7 @@ def _feature_blocks(
   directions: list[sp.csr_array],
   basis: Basis,
 ) -> dict[str, np.ndarray]:
-  smoother = structure.normalized(structure.with_loops(undirected))
+  smoother = normalized(with_loops(undirected))
   own, shared, blocks = [], [], {}
   smoothed: dict[str, list[np.ndarray]] = {name: [] for name in _DIFFUSIONS}
   if bags.shape[1]:
@@ -140,7 +141,7 @@ def _feature_blocks(
     is_affordable = basis.keep("full_width", lambda: work <= _MAX_FULL_WIDTH_WORK)
     for name, diffusion in _DIFFUSIONS.items():
       x = words.toarray() if is_affordable and name == "propagated" else topics
-      x = unit_rows(structure.diffused(smoother, x, *diffusion))
+      x = unit_rows(diffused(smoother, x, *diffusion))
       smoothed[name].append(3 * unit_rows(basis.projected(f"{name}.bags", x, _PROPAGATED_WIDTH)))
   if dense.shape[1]:
     x = basis.standardized("numbers", dense)
@@ -148,7 +149,7 @@ def _feature_blocks(
     own.append(basis.scaled("numbers", basis.projected("numbers", x, _OWN_WIDTH) if is_wide else x))
     shared.append(own[-1][:, :_PROPAGATED_WIDTH])
     for name, diffusion in _DIFFUSIONS.items():
-      x = structure.diffused(smoother, shared[-1], *diffusion)
+      x = diffused(smoother, shared[-1], *diffusion)
       smoothed[name].append(basis.scaled(f"{name}.numbers", x))
     if dense.shape[1] <= _NARROW:
       blocks["bins"] = basis.scaled("bins", basis.binned("bins", own[-1]))
@@ -156,15 +157,15 @@ def _feature_blocks(
     return {}
 
   x = np.hstack(shared)
-  means = [structure.row_mean(direction) @ x for direction in directions]
-  two_steps = structure.row_mean(undirected) @ (structure.row_mean(undirected) @ x)
+  means = [row_mean(direction) @ x for direction in directions]
+  two_steps = row_mean(undirected) @ (row_mean(undirected) @ x)
   neighbors = [*means, two_steps]
   if "bins" in blocks:
     # Sums start from zero for the smallest value, so that those of an indicator are counts.
     amounts = own[-1] - basis.keep("least", lambda: np.quantile(own[-1], 0.01, axis=0))
     sums = np.hstack([direction @ amounts for direction in directions])
     neighbors.append(basis.standardized("sums", sums))
-    around = basis.scaled("neighbor_bins", structure.row_mean(undirected) @ blocks["bins"])
+    around = basis.scaled("neighbor_bins", row_mean(undirected) @ blocks["bins"])
     blocks["neighbor_bins"] = around
   return blocks | {
     "own": np.hstack(own),

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 import scipy.special
 
+from nodereg_jax.adjacency import row_mean
 from nodereg_jax.errors import InputError
 from nodereg_jax.graph import num_nodes, to_scipy
 from nodereg_jax.methods.common import OWNS_LABELS, hyperparameter
@@ -105,8 +106,7 @@ class BIM(Method):
 def _walk(task: Task) -> sp.csr_array:
   """Row-normalised A + I; a node that has a self-loop keeps that one."""
   adjacency = to_scipy(task.graph)
-  adjacency = adjacency + sp.diags_array((adjacency.diagonal() == 0).astype(float))
-  return sp.csr_array(sp.diags_array(1 / adjacency.sum(axis=1)) @ adjacency)
+  return row_mean(adjacency + sp.diags_array((adjacency.diagonal() == 0).astype(float)))
 
 
 def _unlabelled(task: Task) -> np.ndarray:

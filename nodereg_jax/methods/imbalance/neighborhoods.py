@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from flax import struct
 
+from nodereg_jax.adjacency import without_self_loops
 from nodereg_jax.graph import to_scipy, uniform
 
 
@@ -132,8 +133,7 @@ def race(key: jax.Array, mass: jax.Array, count: int) -> tuple[jax.Array, jax.Ar
 
 
 def _incoming(graph: jraph.GraphsTuple, reverse: bool = False) -> sp.csr_array:
-  matrix = to_scipy(graph) if reverse else to_scipy(graph).T.tocsr()
-  matrix = sp.csr_array(matrix - sp.diags_array(matrix.diagonal()))
+  matrix = without_self_loops(to_scipy(graph) if reverse else to_scipy(graph).T.tocsr())
   matrix.eliminate_zeros()
   matrix.sort_indices()
   return matrix

@@ -1,0 +1,42 @@
+"""Adjacency matrices in SciPy, for one-off products that are done before they would be compiled."""
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def row_mean(adjacency: sp.sparray) -> sp.csr_array:
+  """The matrix that averages over each row's entries."""
+  sums = adjacency.sum(axis=1)
+  return sp.csr_array(sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ adjacency)
+
+
+def normalized(undirected: sp.sparray, *, slack: float = 0) -> sp.csr_array:
+  """D^-½ A D^-½, with `slack` added to the degrees."""
+  scale = sp.diags_array(np.maximum(undirected.sum(axis=1) + slack, 1e-12) ** -0.5)
+  return sp.csr_array(scale @ undirected @ scale, dtype=np.float32)
+
+
+def with_loops(adjacency: sp.sparray) -> sp.csr_array:
+  return sp.csr_array(adjacency + sp.eye_array(adjacency.shape[0], dtype=np.float32))
+
+
+def without_self_loops(adjacency: sp.csr_array) -> sp.csr_array:
+  return sp.csr_array(adjacency - sp.diags_array(adjacency.diagonal(), dtype=adjacency.dtype))
+
+
+def undirected(adjacency: sp.sparray) -> sp.csr_array:
+  return sp.csr_array(adjacency.maximum(adjacency.T))
+
+
+def returning(walk: sp.csr_array) -> np.ndarray:
+  """The diagonal of `walk @ walk`: the chance of being back after two steps."""
+  return (walk * walk.T).sum(axis=1)
+
+
+def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) -> np.ndarray:
+  """As `propagate`."""
+  h, kept, matrix = x, restart * x, (1 - restart) * matrix
+  for _ in range(steps):
+    h = matrix @ h
+    h += kept
+  return h
