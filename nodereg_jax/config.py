@@ -129,7 +129,13 @@ class Fitting:
 
 
 # Each scenario's protocols, the default first.
-PROTOCOLS = {"imbalance": ("paper", "redrawn"), "shift": ("strict", "paper"), "noise": ("paper",)}
+PROTOCOLS = {
+  "imbalance": ("paper", "redrawn"),
+  "shift": ("strict", "paper"),
+  "noise": ("paper",),
+  "neighbors": ("paper",),
+}
+_DEFAULT_METHODS = {"noise": "erm", "neighbors": "nc_gnn"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,7 +144,8 @@ class Experiment(Fitting):
 
   method: str = option(
     "",
-    "A method, or several joined by '+'. Default: auto; for noise, erm with and without NodeReg.",
+    "A method, or several joined by '+'. Default: auto; for neighbors, nc_gnn; for noise, erm "
+    "with and without NodeReg.",
   )
   scenario: str = option("imbalance", "The kind of experiment.", single=True, choices=(*PROTOCOLS,))
   dataset: str = option(
@@ -166,10 +173,18 @@ class Experiment(Fitting):
   )
   samples: int = option(250, "Noise: the training nodes.", at_least=2, scenario="noise")
   snr: float = option(0.1, "Noise: the signal-to-noise ratio.", at_least=0, scenario="noise")
+  inconsistent: float | None = option(
+    None, "Neighbors: draw the training nodes, this share with a neighbour of another class.",
+    at_least=0, at_most=1, scenario="neighbors",
+  )  # fmt: skip
+  label_noise: float = option(
+    0.0, "Neighbors: the share of training and validation labels to make wrong.",
+    at_least=0, at_most=1, scenario="neighbors",
+  )  # fmt: skip
 
   def __post_init__(self) -> None:
     check_name("scenario", self.scenario, PROTOCOLS)
-    protocols, method = PROTOCOLS[self.scenario], "erm" if self.scenario == "noise" else "auto"
+    protocols, method = PROTOCOLS[self.scenario], _DEFAULT_METHODS.get(self.scenario, "auto")
     object.__setattr__(self, "protocol", self.protocol or protocols[0])
     object.__setattr__(self, "method", self.method or method)
     check_name("protocol", self.protocol, protocols)

@@ -21,6 +21,10 @@ from nodereg_jax.methods.imbalance.renode import ReNode
 from nodereg_jax.methods.imbalance.revar import ReVar
 from nodereg_jax.methods.imbalance.reweight import Reweight
 from nodereg_jax.methods.imbalance.tam import TAM
+from nodereg_jax.methods.neighbors.deepwalk import DeepWalk
+from nodereg_jax.methods.neighbors.drop_edge import DropEdge
+from nodereg_jax.methods.neighbors.nc_gnn import NCGNN
+from nodereg_jax.methods.neighbors.simp_gcn import SimPGCN
 from nodereg_jax.methods.regularizers import Bound, Center, Contrastive, NodeReg
 from nodereg_jax.methods.shift.canet import CaNet
 from nodereg_jax.methods.shift.coral import Coral
@@ -60,6 +64,10 @@ METHODS: Mapping[str, type[Method]] = {
   "sr_gnn": SRGNN,
   "eerm": EERM,
   "canet": CaNet,
+  "nc_gnn": NCGNN,
+  "deepwalk": DeepWalk,
+  "drop_edge": DropEdge,
+  "simp_gcn": SimPGCN,
 }
 
 REGULARIZERS: Mapping[str, type[Method]] = {
@@ -105,6 +113,13 @@ def make_method(
   for part in parts:
     check_options(part)
   return combine(*parts) if isinstance(method, str) else combine(method, *parts)
+
+
+def check_settings(method: Method, given: Mapping[str, Any]) -> None:
+  """Refuses a setting that the user gave and that the method would ignore."""
+  for name, part in zip(describe(method), parts_of(method), strict=False):
+    if "backbone" in given and not part.takes_backbone:
+      raise InputError(f"{name} brings its own network, and takes no backbone.")
 
 
 def describe(method: Method) -> dict[str, dict[str, Any]]:

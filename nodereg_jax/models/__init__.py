@@ -7,7 +7,9 @@ from nodereg_jax.models.gat import GAT, GATLayer
 from nodereg_jax.models.gcn import GCN, GCNLayer
 from nodereg_jax.models.mixup import Mixture, MixupNetwork
 from nodereg_jax.models.mlp import MLP
+from nodereg_jax.models.node_table import NodeTable
 from nodereg_jax.models.sage import GraphSAGE, SAGELayer
+from nodereg_jax.models.simp_gcn import SimPGCN
 
 __all__ = [
   "GAT",
@@ -21,6 +23,8 @@ __all__ = [
   "Mixture",
   "MixupNetwork",
   "Model",
+  "NodeTable",
   "Output",
   "SAGELayer",
+  "SimPGCN",
 ]

@@ -11,7 +11,7 @@ CAPTION = (
   "Scores in %, mean ± sd. The difference is from the first row, over runs paired by seed, with "
   "its 95% confidence interval."
 )
-_COMPARED = {"imbalance": "test", "shift": "ood", "noise": "independent"}
+_COMPARED = {"shift": "ood", "noise": "independent"}
 
 
 def compare(points: Sequence[Point], cells: Sequence[Results]) -> list[Entry]:
@@ -24,7 +24,7 @@ def compare(points: Sequence[Point], cells: Sequence[Results]) -> list[Entry]:
       str(value) if name == "method" else f"{name}={value}" for name, value in named.items()
     )
     row = row or config.method
-    score, compared = results["dataset"]["score"], _COMPARED[config.scenario]
+    score, compared = results["dataset"]["score"], _COMPARED.get(config.scenario, "test")
     for part in dict.fromkeys(("val", "test", compared)):
       scores, column = scores_by_seed(results, part, score), f"{SETS[part]}, {SCORES[score]}"
       percent = (100 * value for value in scores.values())

@@ -26,6 +26,12 @@ def describe_data(results: dict[str, Any]) -> str:
   parts = [config["dataset"] + " (a generated graph, not real data)" * dataset["generated"]]
   if config["scenario"] == "noise":
     return f"{parts[0]}, {config['samples']} nodes, signal-to-noise ratio {config['snr']:g}"
+  if config["scenario"] == "neighbors":
+    if config["inconsistent"] is not None:
+      parts.append(f"{100 * config['inconsistent']:g}% of the training nodes inconsistent")
+    if config["label_noise"]:
+      parts.append(f"{100 * config['label_noise']:g}% of the training and validation labels wrong")
+    return ", ".join(parts)
   parts.append(f"protocol {config['protocol']}")
   if config["scenario"] == "imbalance":
     return ", ".join([*parts, f"imbalance ratio {config['imbalance_ratio']:g}"])

@@ -13,6 +13,7 @@ _REVAR = (
   "first_edge_drop", "second_edge_drop", "first_feature_drop", "second_feature_drop",
 )  # fmt: skip
 _CANET = ("weight_decay", "temperature", "dropout")
+_DROP_EDGE = ("keep", "dropout", "input_dropout", "learning_rate", "weight_decay")
 
 
 def _named(names: Sequence[str], *values: Any, **others: Any) -> dict[str, Any]:
@@ -53,6 +54,13 @@ _TUNED: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "dann twitch": {"weight": 0.01},
     "group_dro arxiv": {"rate": 0.01},
     "mixup arxiv": {"alpha": 1},
+  },
+  "neighbors": {
+    "drop_edge cora": _named(_DROP_EDGE, 0.4, 0.8, 0.0, 0.007, 1e-5),
+    "drop_edge citeseer": _named(_DROP_EDGE, 0.2, 0.3, 0.0, 0.01, 5e-4),
+    "drop_edge pubmed": _named(_DROP_EDGE, 0.7, 0.5, 0.0, 0.003, 5e-3),
+    "simp_gcn cora": {"weight": 50, "gate_bias": 2},
+    "simp_gcn citeseer": {"weight": 100, "gate_bias": 2},
   },
 }
 

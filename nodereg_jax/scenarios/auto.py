@@ -23,14 +23,18 @@ def run_auto(
   seeds: Sequence[int],
   choices: auto.Choices,
   progress: Progress | None,
+  *,
+  prior_power: float,
 ) -> Outcomes:
-  """For tasks that share one graph, whose features these are."""
+  """For tasks that share one graph, whose features these are.
+
+  All of the log prior is best for accuracy, and none for balanced accuracy; F1 lies between.
+  """
   no_bags = sp.csr_array((features.shape[0], 0))
   views = auto.make_views(features, no_bags, to_scipy(tasks[0].graph), auto.Basis())
   experts = auto.portfolio(views, np.bincount(tasks[0].train.classes), choices, thorough=True)
   labels = [(task.train, task.val) for task in tasks if task.val]
-  # All of the log prior is best for accuracy, and none for balanced accuracy; F1 lies between.
-  return _train(views, views, experts, labels, tasks[0].num_classes, seeds, 0.75, progress)
+  return _train(views, views, experts, labels, tasks[0].num_classes, seeds, prior_power, progress)
 
 
 def run_auto_under_shift(

@@ -15,6 +15,7 @@ from nodereg_jax.scenarios.plan import checked
 
 DECIDE_THE_SPLIT = (
   "dataset", "protocol", "imbalance_ratio", "spurious", "data_seed", "samples", "snr",
+  "inconsistent", "label_noise",
 )  # fmt: skip
 
 

@@ -104,7 +104,7 @@ def run(
   sets = [{"train": task.train, "val": task.val, "test": test} for task, test in pairs if task.val]
   facts = dataset.facts() | {"edges": len(tasks[0].graph.senders), "score": "macro_f1"}
   if isinstance(plan, Choices):
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress)
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress, prior_power=0.75)
     return Trained(outcomes, sets, facts, resolved)
   return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, progress), sets, facts)
 

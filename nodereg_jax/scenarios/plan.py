@@ -8,7 +8,8 @@ from nodereg_jax.data import DATASETS
 from nodereg_jax.errors import check_name
 from nodereg_jax.methods import make_method
 from nodereg_jax.methods.auto import Choices
-from nodereg_jax.scenarios import imbalance, noise, shift
+from nodereg_jax.methods.registry import check_settings
+from nodereg_jax.scenarios import imbalance, neighbors, noise, shift
 from nodereg_jax.scenarios.authors_settings import for_dataset
 from nodereg_jax.scenarios.scenario import Plan, Scenario
 from nodereg_jax.training import Method, default_settings
@@ -17,6 +18,7 @@ SCENARIOS: Mapping[str, Scenario] = {
   "imbalance": imbalance.SCENARIO,
   "shift": shift.SCENARIO,
   "noise": noise.SCENARIO,
+  "neighbors": neighbors.SCENARIO,
 }
 
 
@@ -39,6 +41,7 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
     options["nodereg.gamma"] = scenario.gamma
   options |= config.options()
   whole = make_method(method or config.method, config.regularizer or "none", options)
+  check_settings(whole, config.settings)
   overrides = {**default_settings(whole), **tuned_settings, **config.settings}
   plan = Plan(whole, dataclasses.replace(scenario.settings(config, dataset, backbone), **overrides))
   scenario.check(config, plan)

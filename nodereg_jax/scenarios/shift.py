@@ -9,6 +9,7 @@ from nodereg_jax.data import Dataset
 from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods import describe
 from nodereg_jax.methods.auto import Choices
+from nodereg_jax.methods.neighbors.deepwalk import DeepWalk
 from nodereg_jax.scenarios.auto import run_auto_under_shift
 from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial
 from nodereg_jax.scenarios.shift_splits import SEEN, shifted
@@ -28,6 +29,11 @@ def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   return Settings(
     dropout=_DROPOUT.get(dataset, 0.2), weight_decay=0.0, heads=4, normalization=normalization
   )
+
+
+def check(config: Experiment, plan: Plan | Choices) -> None:
+  if isinstance(plan, Plan) and "deepwalk" in describe(plan.method):
+    raise DeepWalk.other_graph()
 
 
 def run(
@@ -83,4 +89,4 @@ def _is_binary(data: Dataset) -> bool:
   return data.num_classes == 2
 
 
-SCENARIO = Scenario(0.1, settings, lambda config, plan: None, run)
+SCENARIO = Scenario(0.1, settings, check, run)

@@ -35,6 +35,15 @@ def parts_of(method: Method) -> tuple[Method, ...]:
   return method.parts if isinstance(method, Combined) else (method,)
 
 
+def in_the_loop(method: Method) -> Method:
+  """The method without the parts that only prepare. Plain training stands in for a first one."""
+  if not any(part.only_prepares for part in parts_of(method)):
+    return method
+  first, *rest = parts_of(method)
+  rest = [part for part in rest if not part.only_prepares]
+  return combine(Method() if first.only_prepares else first, *rest)
+
+
 def default_settings(method: Method) -> Mapping[str, Any]:
   return {name: value for part in parts_of(method)[::-1] for name, value in part.defaults.items()}
 

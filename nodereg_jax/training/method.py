@@ -108,11 +108,16 @@ class Method(struct.PyTreeNode):
     roles: Jobs that only one of several combined methods may do.
     defaults: The `Settings` that it prefers to a protocol's.
     raw_features: Whether a protocol should leave the features unscaled.
+    takes_backbone: Whether `Settings.backbone` reaches its model.
+    only_prepares: Whether `prepare` is all that it overrides. The loop then runs without it, on
+      the program and the random numbers of the run that lacks it.
   """
 
   roles: ClassVar[frozenset[str]] = frozenset()
   defaults: ClassVar[Mapping[str, Any]] = {}
   raw_features: ClassVar[bool] = False
+  takes_backbone: ClassVar[bool] = True
+  only_prepares: ClassVar[bool] = False
 
   # JAX takes two dataclasses with alike fields for one structure, so now and then `jit` would
   # run another method's program. This static field tells them apart.

@@ -13,7 +13,7 @@ from flax import struct
 from nodereg_jax import models
 from nodereg_jax.config import Settings, check_options
 from nodereg_jax.errors import InputError
-from nodereg_jax.training.combine import parts_of
+from nodereg_jax.training.combine import in_the_loop, parts_of
 from nodereg_jax.training.method import Method, Named
 from nodereg_jax.training.task import Task
 
@@ -77,6 +77,7 @@ def to_problems(runs: Sequence[Run]) -> list[Problem]:
     if run.settings.plateau and run.task.val is None:
       raise InputError("plateau needs validation labels.")
     task = run.method.prepare(run.task.checked(), np.random.default_rng(run.seed))
+    run = dataclasses.replace(run, method=in_the_loop(run.method))
     traced = [*_ALWAYS_TRACED, *(n for n in _TRACED_UNLESS_ZERO if getattr(run.settings, n))]
     structure = dataclasses.replace(run.settings, **dict.fromkeys(traced, 1))  # type: ignore[arg-type]
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from nodereg_jax.config import Fitting, Settings
 from nodereg_jax.methods.auto.views import Views
-from nodereg_jax.methods.registry import describe, make_method
+from nodereg_jax.methods.neighbors.deepwalk import DeepWalk
+from nodereg_jax.methods.registry import check_settings, describe, make_method
 from nodereg_jax.training import Method, default_settings
 
 # NodeReg changes little, but at full weight it can save far-smoothed self-training from collapse.
@@ -119,7 +120,10 @@ class Choices:
     if config.method == "auto":
       make_method(SELF_TRAINING, config.regularizer or "nodereg", choices.options)
     else:
-      make_method(config.method, config.regularizer or "none", choices.options)
+      method = make_method(config.method, config.regularizer or "none", choices.options)
+      check_settings(method, config.settings)
+      if "deepwalk" in describe(method):
+        raise DeepWalk.other_graph()
     return choices
 
 

@@ -1,0 +1,79 @@
+"""The NC-GNN paper's scenario: 20 labels per class, selection and scoring by accuracy."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from nodereg_jax.adjacency import undirected, without_self_loops
+from nodereg_jax.config import Experiment
+from nodereg_jax.data import Dataset
+from nodereg_jax.data.dataset import rows_summing_to_one
+from nodereg_jax.graph import graph_from_adjacency
+from nodereg_jax.methods.auto import Choices
+from nodereg_jax.scenarios.auto import run_auto
+from nodereg_jax.scenarios.imbalance import check
+from nodereg_jax.scenarios.neighbor_splits import flipped, make_split
+from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial
+from nodereg_jax.scenarios.trials import train_trials
+from nodereg_jax.training import Labels, Progress, Settings, Task, by_accuracy
+
+_GCN = Settings(hidden=16, input_dropout=0.5, decay_last_layer=False, epochs=1000, patience=100)
+_BY_BACKBONE = {
+  "gat": {
+    "hidden": 64,
+    "dropout": 0.6,
+    "input_dropout": 0.6,
+    "attention_dropout": 0.6,
+    "learning_rate": 0.005,
+    "decay_last_layer": True,
+  },
+  "sage": {"hidden": 128},
+}
+_CO_PURCHASES = ("computers", "photo")
+
+
+def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
+  changes = _BY_BACKBONE.get(backbone, {})
+  if dataset in _CO_PURCHASES:
+    changes = {"hidden": 64, "weight_decay": 1e-3} | changes
+  return dataclasses.replace(_GCN, **changes)
+
+
+def make_sets(config: Experiment, dataset: Dataset, seed: int) -> Sets:
+  """Wrong labels reach the validation set too, as they would a user's; never the test set."""
+  rng = np.random.default_rng(seed)
+  split, sets = make_split(dataset, config.inconsistent, rng), {}
+  for name, nodes in split._asdict().items():
+    share = 0 if name == "test" else config.label_noise
+    sets[name] = Labels.of(nodes, flipped(dataset.labels[nodes], share, dataset.num_classes, rng))
+  return sets
+
+
+def features_of(dataset: Dataset, raw: bool = False) -> np.ndarray:
+  return (
+    dataset.features
+    if raw or dataset.name in _CO_PURCHASES
+    else rows_summing_to_one(dataset.features)
+  )
+
+
+def run(
+  config: Experiment,
+  dataset: Dataset,
+  plan: Plan | Choices,
+  seeds: Sequence[int],
+  progress: Progress | None,
+) -> Trained:
+  sets = [make_sets(config, dataset, seed) for seed in seeds]
+  features = features_of(dataset, isinstance(plan, Plan) and plan.raw_features)
+  graph = graph_from_adjacency(features, without_self_loops(undirected(dataset.adjacency)))
+  tasks = [Task(graph, own["train"], own["val"], dataset.num_classes, by_accuracy) for own in sets]
+  facts = dataset.facts() | {"edges": len(graph.senders), "score": "accuracy"}
+  if isinstance(plan, Choices):
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress, prior_power=1.0)
+    return Trained(outcomes, sets, facts, resolved)
+  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, progress), sets, facts)
+
+
+SCENARIO = Scenario(0.1, settings, check, run)
