@@ -79,6 +79,11 @@ class Settings:
     0, "Stop after this many epochs without a better validation score; 0 never does.",
     at_least=0, below=2**30,
   )  # fmt: skip
+  batch_size: int = option(
+    0, "Labels per step, with sampled neighbourhoods; 0 trains on the whole graph.", at_least=0
+  )
+  fanout: int = option(10, "Neighbours that a sampled node reads in each layer.", at_least=1)
+  shard_graph: bool = option(False, "Split the nodes and edges over all devices.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,6 +109,10 @@ class Fitting:
   target_statistics: bool = option(
     True, "Let auto centre columns on the unlabelled nodes of a new environment.", kw_only=True
   )
+  time_limit: float | None = option(
+    None, "Seconds to aim for, by an estimate; fit narrows its search or samples.",
+    kw_only=True, above=0,
+  )  # fmt: skip
 
   def __post_init__(self) -> None:
     check_options(self)
@@ -189,10 +198,31 @@ class Experiment(Fitting):
     object.__setattr__(self, "method", self.method or method)
     check_name("protocol", self.protocol, protocols)
     super().__post_init__()
+    if self.time_limit is not None:
+      raise InputError("time_limit belongs to fit; an experiment follows its protocol.")
     for field in dataclasses.fields(self):
       owner = field.metadata.get("scenario", self.scenario)
       if owner != self.scenario and getattr(self, field.name) != field.default:
         raise InputError(f"{field.name} belongs to --scenario={owner}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Launch:
+  """How a command runs, which changes no result. Several processes each run the same command."""
+
+  distributed: bool = option(False, "Join the processes of a Slurm, Open MPI or Cloud TPU job.")
+  coordinator_address: str | None = option(None, "Or name them yourself: process 0's host:port.")
+  num_processes: int | None = option(None, "With --coordinator_address.", at_least=1)
+  process_id: int | None = option(None, "With --coordinator_address; from 0.", at_least=0)
+  checkpoint_seconds: float = option(60.0, "Between snapshots of training in --out.", at_least=0)
+
+  def __post_init__(self) -> None:
+    check_options(self)
+    given = [x is not None for x in (self.coordinator_address, self.num_processes, self.process_id)]
+    if any(given) and not all(given) and not self.distributed:
+      raise InputError("coordinator_address, num_processes and process_id go together.")
+    if self.num_processes and (self.process_id or 0) >= self.num_processes:
+      raise InputError(f"process_id must be below num_processes, not {self.process_id}.")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Where files go, and writing them so that a failure or a kill leaves the earlier one whole."""
 
 import contextlib
+import functools
+import hashlib
 import json
+import logging
 import os
 import pathlib
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import platformdirs
 
@@ -61,6 +64,60 @@ def write_atomically(files: Mapping[pathlib.Path, bytes]) -> None:
   finally:
     for temporary in temporaries.values():
       temporary.unlink(missing_ok=True)
+
+
+class Checkpoints:
+  """A folder of snapshots of unfinished training. As a context, it empties itself on success.
+
+  A snapshot is scratch, not a result: only the source that wrote it reads it.
+
+  Attributes:
+    seconds: The time between a run's snapshots, and before the first.
+    opened: When this object was made, by `time.monotonic`.
+  """
+
+  def __init__(self, folder: str | os.PathLike[str], seconds: float = 60) -> None:
+    self._folder = pathlib.Path(folder).expanduser()
+    self.seconds, self.opened = seconds, time.monotonic()
+
+  def __enter__(self) -> Self:
+    return self
+
+  def __exit__(self, error: type | None, *_: Any) -> None:
+    if error is None:
+      for path in self._folder.glob("*.checkpoint*"):  # With the halves that a kill has left.
+        path.unlink()
+      with contextlib.suppress(OSError):
+        self._folder.rmdir()
+
+  def is_empty(self) -> bool:
+    return not any(self._folder.glob("*.checkpoint"))
+
+  def read(self, name: str) -> bytes:
+    """Nothing if there is no such snapshot, or if it is damaged."""
+    path = self._path(name)
+    stored = path.read_bytes() if path.exists() else b""
+    return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else b""
+
+  def write(self, name: str, snapshot: bytes) -> None:
+    try:
+      with output_folder(self._folder):
+        write_atomically({self._path(name): hashlib.sha256(snapshot).digest() + snapshot})
+    except InputError as error:  # The results may still fit where a snapshot does not.
+      logging.getLogger(__name__).warning("Going on without a checkpoint. %s", error)
+
+  def _path(self, name: str) -> pathlib.Path:
+    return self._folder / f"{name[:24]}-{source_digest()[:8]}.checkpoint"
+
+
+@functools.cache
+def source_digest() -> str:
+  """Changes with any edit of this package that could change what a run learns."""
+  root, digest = pathlib.Path(__file__).parent, hashlib.sha256()
+  for path in sorted(root.rglob("*.py")):
+    if path.relative_to(root).parts[0] not in ("cli", "report", "classifier"):
+      digest.update(path.read_bytes())
+  return digest.hexdigest()
 
 
 def check_outputs(outputs: Iterable[pathlib.Path], inputs: Iterable[str | pathlib.Path]) -> None:

@@ -26,7 +26,7 @@ def measure(request: dict[str, Any]) -> dict[str, float]:
   plan = make_plan(config, config.dataset)
   assert isinstance(plan, Plan)
   dataset = load_dataset(config.dataset, config.data_dir)
-  ((task, _),) = PROTOCOLS["paper"].tasks(dataset, 0.1, [0], plan.raw_features)
+  ((task, _),) = PROTOCOLS["paper"].tasks(dataset, 0.1, [0], plan)
   settings = dataclasses.replace(plan.settings, epochs=10**6, patience=0)
   whole = plan.method
 

@@ -23,7 +23,7 @@ from nodereg_jax.config import Fitting, Reading
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import Blend, Expert, defence
-from nodereg_jax.training import Progress
+from nodereg_jax.training import Checkpoints, Progress, Watch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +49,7 @@ def fit(
   environments: Any = None,
   config: Fitting | None = None,
   progress: Progress | None = None,
+  checkpoints: Checkpoints | None = None,
   **reading: Any,
 ) -> Fit:
   """Learns to classify a graph's nodes from the labels that some of them have.
@@ -63,13 +64,14 @@ def fit(
     environments: Unless there is a node table: each node's year, region or the like.
     config: The seed, and anything that should not be searched.
     progress: Called with the work done and in all.
+    checkpoints: Where training keeps snapshots, from which the same call resumes.
     **reading: Fields of `config.Reading`, such as `label="topic"` or `directed=True`.
 
   Raises:
     InputError: Naming the file, row and value at fault.
   """
   start, config, how = time.perf_counter(), config or Fitting(), Reading(**reading)
-  choices = auto.Choices.of(config)
+  choices, watch = auto.Choices.of(config), Watch(progress, checkpoints)
   inputs = read_inputs(nodes, edges, labels, how, training=True, environments=environments)
   classes, num_classes = inputs.classes, len(inputs.names)
   counts = np.bincount(classes[classes >= 0])
@@ -103,7 +105,7 @@ def fit(
   else:
     tried = [auto.single_expert(views, config.method, choices)]
 
-  held = cross_validate(views, tried, classes, config.seed, _part(progress, 0, 85))
+  held = cross_validate(views, tried, classes, config.seed, watch.part(0, 85, 100))
   allowed = [held.usable, held.usable & [expert.is_portable for expert in tried]]
   if not held.usable.any():
     raise InputError("Training diverged. Try a lower --learning_rate.")
@@ -115,7 +117,7 @@ def fit(
   kept = np.union1d(np.flatnonzero(sum(blend.weights for blend in blends)), [best])
   experts, embedder = [tried[i] for i in kept], kept.tolist().index(best)
   jobs = [auto.Job(expert, classes, config.seed) for expert in experts]
-  trained = auto.train_experts(views, num_classes, jobs, _part(progress, 85, 100))
+  trained = auto.train_experts(views, num_classes, jobs, watch.part(85, 100, 100))
   variables = [own for own in trained if own is not None]
   if len(variables) < len(trained):
     raise InputError("Training diverged. Try a lower --learning_rate.")
@@ -207,7 +209,3 @@ def _describe_experts(
       }
     )
   return described
-
-
-def _part(progress: Progress | None, start: int, end: int) -> Progress | None:
-  return progress and (lambda done, total: progress(start + (end - start) * done // total, 100))

@@ -7,7 +7,7 @@ import numpy as np
 
 from nodereg_jax.methods.auto import Expert, Job, Views, apply_expert, to_evidence, train_experts
 from nodereg_jax.methods.auto.defence import environment_folds
-from nodereg_jax.training import Progress
+from nodereg_jax.training import Watch
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +59,7 @@ def folds_across(
 
 
 def cross_validate(
-  views: Views, experts: Sequence[Expert], classes: np.ndarray, seed: int, progress: Progress | None
+  views: Views, experts: Sequence[Expert], classes: np.ndarray, seed: int, watch: Watch
 ) -> HeldOut:
   num_classes, num_labels = classes.max() + 1, np.sum(classes >= 0)
   # Few labels need the repeats most, and many labels make each fold dear.
@@ -76,7 +76,7 @@ def cross_validate(
   ]
   hidden = [np.where(mask, -1, classes) for mask in masks]
   jobs = [Job(expert, known, seed + i) for expert in experts for i, known in enumerate(hidden)]
-  trained = iter(train_experts(views, num_classes, jobs, progress))
+  trained = iter(train_experts(views, num_classes, jobs, watch))
 
   nodes = np.concatenate([np.zeros(0, int), *map(np.flatnonzero, masks)])
   evidence = np.zeros((len(experts), len(nodes), num_classes), np.float32)

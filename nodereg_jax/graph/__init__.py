@@ -3,6 +3,8 @@
 from nodereg_jax.graph.build import (
   build_graph,
   graph_from_adjacency,
+  host_graph,
+  padded_to_multiples,
   plain_graph,
   prepare,
   to_scipy,
@@ -30,8 +32,9 @@ from nodereg_jax.graph.operations import (
   precompute,
   propagate,
 )
-from nodereg_jax.graph.prepared import node_features, num_nodes
+from nodereg_jax.graph.prepared import next_layer, node_features, num_nodes, receiving
 from nodereg_jax.graph.random import dropout, uniform
+from nodereg_jax.graph.sampling import prepare_for_sampling, sample
 
 __all__ = [
   "NEIGHBOR_MEAN",
@@ -52,16 +55,22 @@ __all__ = [
   "dropout",
   "edge_weights",
   "graph_from_adjacency",
+  "host_graph",
   "matmul",
+  "next_layer",
   "node_features",
   "num_nodes",
+  "padded_to_multiples",
   "plain_graph",
   "precompute",
   "precompute_diffusion",
   "prepare",
+  "prepare_for_sampling",
   "probe_features",
   "propagate",
+  "receiving",
   "reweight_edges",
+  "sample",
   "scale_features",
   "to_scipy",
   "uniform",

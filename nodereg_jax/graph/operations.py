@@ -18,7 +18,14 @@ from jax.typing import ArrayLike
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.graph.dense import project
 from nodereg_jax.graph.features import Features, matmul
-from nodereg_jax.graph.prepared import cache_of, node_features, num_nodes, with_cache
+from nodereg_jax.graph.prepared import (
+  cache_of,
+  is_block,
+  node_features,
+  num_nodes,
+  receiving,
+  with_cache,
+)
 from nodereg_jax.graph.sparse import Pattern, SparseMatrix, max_rows, sum_rows, take_rows
 from nodereg_jax.numerics import divide_or_zero
 
@@ -57,13 +64,16 @@ def aggregate(
   """One round of weighted sums over neighbours, of `x` with shape `[nodes, ...]`."""
   if len(x) != num_nodes(graph):
     raise InputError(f"Got {len(x)} rows for a graph of {num_nodes(graph)} nodes.")
-  return (adjacency(graph, propagation) @ x.reshape(len(x), -1)).reshape(x.shape)
+  return (adjacency(graph, propagation) @ x.reshape(len(x), -1)).reshape(-1, *x.shape[1:])
 
 
 def aggregate_projected(
   graph: jraph.GraphsTuple, x: jax.Array | Features, kernel: jax.Array, propagation: Propagation
 ) -> jax.Array:
   """`aggregate(graph, x @ kernel)`, in the cheapest order."""
+  if is_block(graph):
+    dense: Any = x.base if isinstance(x, Features) else x
+    return project(aggregate(graph, dense, propagation), kernel)
   if isinstance(x, Features):
     own = cache_of(graph)
     # Features taken from a graph before it was edited hold products with the old edges.
@@ -124,13 +134,15 @@ def attend(
   if shape[1] == 1:  # Vectors are faster than one-column matrices.
     weights, values = weights[:, 0], values[:, 0]
     sender_scores, receiver_scores = sender_scores[:, 0], receiver_scores[:, 0]
-  scores = take_rows(pattern.T, sender_scores) + take_rows(pattern, receiver_scores)
+  scores = take_rows(pattern.T, sender_scores) + take_rows(
+    pattern, receiving(graph, receiver_scores)
+  )
   scores = jax.nn.leaky_relu(scores, negative_slope)
   largest = max_rows(pattern, jnp.where(weights > 0, scores, -jnp.inf))
   # An absent edge may outscore the present ones; the cap keeps its zero share finite.
   shares = weights * jnp.exp(jnp.minimum(scores - take_rows(pattern, largest), 30.0))
   shares = shares * take_rows(pattern, 1 / sum_rows(pattern, shares))
-  return (SparseMatrix.of(pattern, drop(shares)) @ values).reshape(shape)
+  return (SparseMatrix.of(pattern, drop(shares)) @ values).reshape(-1, *shape[1:])
 
 
 def attention_edges(reverse: bool = False) -> Propagation:

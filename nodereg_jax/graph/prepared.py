@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jraph
 from flax import struct
+from jax.sharding import Mesh
 
 from nodereg_jax.graph.features import Features
 from nodereg_jax.graph.sparse import Pattern, SparseMatrix
@@ -18,12 +19,16 @@ class Cache(struct.PyTreeNode):
     edge_runs: The order of its entries: so many edges, then so many loops, and so on.
     matrices: Normalised adjacencies, by `Propagation.name`.
     features: The nodes in a faster form, if there is one.
+    starts: In a graph to sample from: where each receiver's edges begin, and where the last end.
+    following: In a sampled block, whose pattern has fewer rows than columns: the next layer's.
   """
 
   pattern: Pattern
   edge_runs: tuple[tuple[int, int], ...] = struct.field(pytree_node=False)
   matrices: dict[str, SparseMatrix] = struct.field(default_factory=dict)
   features: Features | None = None
+  starts: jax.Array | None = None
+  following: Any = None
 
   def without_weights(self) -> "Cache":
     features = self.features and self.features.replace(aggregated={})
@@ -68,6 +73,30 @@ def num_nodes(graph: jraph.GraphsTuple) -> int:
   """The static node count, padding included."""
   leaves = jax.tree.leaves(graph.nodes)
   return leaves[0].shape[0] if leaves else int(sum(graph.n_node))
+
+
+def mesh_of(graph: jraph.GraphsTuple) -> Mesh | None:
+  cache = cache_of(graph)
+  return cache.pattern.mesh if cache else None
+
+
+def next_layer(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+  """The graph that the next layer reads: the same one, unless this is a sampled block."""
+  cache = cache_of(graph)
+  return cache.following if cache and cache.following else graph
+
+
+def is_block(graph: jraph.GraphsTuple) -> bool:
+  cache = cache_of(graph)
+  return bool(cache and cache.pattern.shape[0] < cache.pattern.shape[1])
+
+
+def receiving(graph: jraph.GraphsTuple, x: Any) -> Any:
+  """The rows of a layer's input that the layer gives an output for."""
+  if not is_block(graph):
+    return x
+  size = graph.cache.pattern.shape[0]
+  return Features(x.base[:size], size) if isinstance(x, Features) else x[:size]  # type: ignore[index]
 
 
 def node_features(graph: jraph.GraphsTuple) -> Features:

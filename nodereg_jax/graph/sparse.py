@@ -3,9 +3,13 @@
 Entries that a layout does not cover (all of them, in a graph that was not prepared) go through
 jraph's segment operations. The gradients are custom, so reverse mode works and forward mode does
 not.
+
+On a mesh, each device holds a run of every block's lines. It receives the whole operand, and
+computes its own rows.
 """
 
 import functools
+import math
 import operator
 from collections.abc import Callable
 from typing import Self
@@ -16,10 +20,14 @@ import jraph
 import numpy as np
 from flax import struct
 from jax import lax
+from jax.sharding import Mesh, PartitionSpec
 
 from nodereg_jax.graph.layout import Block, Layout, lay_out
+from nodereg_jax.graph.mesh import AXIS, place, replicated, split
 
 Slots = tuple[jax.Array, ...]  # A value for every slot of every block of a layout.
+
+_CHUNK_ELEMENTS = {"cpu": 2**19}  # Small enough to stay in its cache.
 
 
 class Pattern(struct.PyTreeNode):
@@ -30,17 +38,26 @@ class Pattern(struct.PyTreeNode):
   shape: tuple[int, int] = struct.field(pytree_node=False)
   by_row: Layout | None = None
   by_column: Layout | None = None
+  mesh: Mesh | None = struct.field(pytree_node=False, default=None)
 
   @classmethod
-  def laid_out(cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Self:
+  def laid_out(
+    cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], mesh: Mesh | None = None
+  ) -> Self:
     """Builds both layouts on the host. The indices must be in range."""
-    layouts = lay_out(rows, columns, shape), lay_out(columns, rows, shape[::-1])
-    row_ids, column_ids = jax.device_put((rows.astype(np.int32), columns.astype(np.int32)))
-    return cls(row_ids, column_ids, shape, *layouts)
+    shards, ids = (
+      mesh.size if mesh else 1,
+      [x.astype(np.int32, copy=False) for x in (rows, columns)],
+    )
+    by_row = place(lay_out(ids[0], ids[1], shape, shards), mesh)
+    by_column = place(lay_out(ids[1], ids[0], shape[::-1], shards), mesh)
+    row_ids, column_ids = place(ids, mesh)
+    return cls(row_ids, column_ids, shape, by_row, by_column, mesh)
 
   @property
   def T(self) -> "Pattern":
-    return Pattern(self.columns, self.rows, self.shape[::-1], self.by_column, self.by_row)
+    layouts = self.by_column, self.by_row
+    return Pattern(self.columns, self.rows, self.shape[::-1], *layouts, self.mesh)
 
 
 class SparseMatrix(struct.PyTreeNode):
@@ -60,9 +77,10 @@ class SparseMatrix(struct.PyTreeNode):
 
   @classmethod
   def of(cls, pattern: Pattern, values: jax.Array) -> Self:
-    fixed = lax.stop_gradient(values)  # `_matmul` sends the whole gradient to `values`.
-    slots = _slots(pattern.by_row, fixed), _slots(pattern.by_column, fixed)
-    return cls(pattern, values, *slots)._with_own_columns()
+    # `_matmul` sends the whole gradient to `values`.
+    fixed = replicated(lax.stop_gradient(values), pattern.mesh)
+    slots = split((_slots(pattern.by_row, fixed), _slots(pattern.by_column, fixed)), pattern.mesh)
+    return cls(pattern, split(values, pattern.mesh), *slots)._with_own_columns()
 
   @property
   def shape(self) -> tuple[int, int]:
@@ -113,7 +131,7 @@ def sum_rows(pattern: Pattern, values: jax.Array) -> jax.Array:
 @jax.custom_vjp
 def take_rows(pattern: Pattern, x: jax.Array) -> jax.Array:
   """Gives each entry its row of `x`: the transpose of `sum_rows`."""
-  return _take(_stored(x), pattern.rows)
+  return _take(_stored(replicated(x, pattern.mesh)), pattern.rows)
 
 
 sum_rows.defvjp(lambda p, v: (sum_rows(p, v), p), lambda p, g: (None, take_rows(p, g)))
@@ -145,11 +163,18 @@ _matmul.defvjp(lambda matrix, x: (_matmul(matrix, x), (matrix, x)), _matmul_back
 @jax.jit  # Traced once per shape, however often a model multiplies.
 def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   pattern, width = matrix.pattern, x.shape[-1]
+  x = replicated(split(x, pattern.mesh), pattern.mesh)
   if x.ndim == 2 and width > 4 and width % 8:  # Whole SIMD vectors are up to twice as fast.
     x = _stored(jnp.pad(x, ((0, 0), (0, -width % 8))))
 
   def weighted(weights: jax.Array, columns: jax.Array) -> jax.Array:
     return _take(x, columns) * jnp.expand_dims(weights, range(weights.ndim, x.ndim))
+
+  chunk = max(
+    _CHUNK_ELEMENTS.get(jax.default_backend(), 2**26) // max(math.prod(x.shape[1:]), 1), 1
+  )
+  if pattern.by_row is None and len(matrix.values) > chunk:
+    return _product_in_chunks(matrix, weighted, x, chunk)[..., :width]
 
   # A Python sum fuses into one pass; a sum over an axis materialises every slot.
   lines = [
@@ -161,6 +186,27 @@ def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   start = _covered(pattern)
   rest = weighted(matrix.values[start:], pattern.columns[start:])
   return _lines_to_rows(pattern, lines, rest, "add", 0)[..., :width].astype(x.dtype)
+
+
+def _product_in_chunks(
+  matrix: SparseMatrix, weighted: Callable, x: jax.Array, chunk: int
+) -> jax.Array:
+  """Without a layout, holds the messages of `chunk` entries at a time."""
+  pattern, count = matrix.pattern, len(matrix.values)
+
+  def add(index: jax.Array, out: jax.Array) -> jax.Array:
+    start = jnp.minimum(index * chunk, count - chunk)
+    rows, columns, values = (
+      lax.dynamic_slice_in_dim(part, start, chunk)
+      for part in (pattern.rows, pattern.columns, matrix.values)
+    )
+    is_new = start + jnp.arange(chunk) >= index * chunk  # The last chunk overlaps the one before.
+    messages = weighted(values, columns).astype(out.dtype)
+    return out.at[jnp.where(is_new, rows, len(out))].add(messages, mode="drop")
+
+  return lax.fori_loop(
+    0, -(-count // chunk), add, jnp.zeros_like(x, shape=(matrix.shape[0], *x.shape[1:]))
+  )
 
 
 @jax.jit
@@ -176,7 +222,7 @@ def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Arra
   def cut(x: jax.Array) -> jax.Array:
     x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, parts * lanes - width)])
     x = jnp.moveaxis(x.reshape(*x.shape[:-1], parts, lanes), -2, 1)
-    return _stored(x.reshape(len(x) * parts, -1))
+    return _stored(replicated(x.reshape(len(x) * parts, -1), pattern.mesh))
 
   cut_left, cut_right = cut(left), cut(right)
   products = (
@@ -190,7 +236,7 @@ def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Arra
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _reduce_rows(pattern: Pattern, values: jax.Array, how: str, empty: float) -> jax.Array:
-  values = _stored(values)
+  values = _stored(replicated(values, pattern.mesh))
   combine = {"add": jnp.add, "max": jnp.maximum}[how]
   lines = [
     functools.reduce(combine, (_entries(values, slot, empty) for slot in block.entries.T))
@@ -206,12 +252,19 @@ def _lines_to_rows(
   if pattern.by_row is None:
     segment = {"add": jraph.segment_sum, "max": jraph.segment_max}[how]
     return segment(rest, pattern.rows, pattern.shape[0])
-  head, *tails = lines
-  padding = [(0, pattern.shape[0] - len(head))] + [(0, 0)] * (head.ndim - 1)
-  out = jnp.pad(head, padding, constant_values=empty)
+
+  def merge(out: jax.Array, rows: jax.Array, tail: jax.Array) -> jax.Array:
+    into = getattr(out.at[rows % len(out) if pattern.mesh else rows], how)
+    return into(tail, mode="promise_in_bounds", wrap_negative_indices=False)
+
+  if pattern.mesh:  # The compiler cannot know that a line's row is on the line's device.
+    own = PartitionSpec(AXIS)
+    merge = jax.shard_map(merge, mesh=pattern.mesh, in_specs=own, out_specs=own)
+  out, *tails = split(lines, pattern.mesh)
   for block, tail in zip(pattern.by_row.blocks[1:], tails, strict=True):
-    merge = getattr(out.at[block.rows], how)
-    out = merge(tail, mode="promise_in_bounds", wrap_negative_indices=False)
+    out = merge(out, block.rows, tail)
+  padding = [(0, pattern.shape[0] - len(out))] + [(0, 0)] * (out.ndim - 1)
+  out = jnp.pad(out, padding, constant_values=empty)
   return getattr(out.at[pattern.rows[_covered(pattern) :]], how)(rest)
 
 

@@ -14,6 +14,8 @@ class Regularizer(Method):
 class NodeReg(Regularizer):
   """`nodereg_loss`. The defaults are the paper's: every node's logits, from the first epoch."""
 
+  reads = "nodes"
+
   gamma: float = hyperparameter(0.1, "The smooth-L1 threshold.", at_least=0)
   start: float = hyperparameter(0, "The first epoch with the term, in each stage.", at_least=0)
   nodes: str = hyperparameter("all", "Whose norms.", static=True, choices=("all", "labelled"))
@@ -24,6 +26,7 @@ class NodeReg(Regularizer):
   def penalty(self, result: Pass, step: Step) -> jax.Array:
     x = task_rows(result.output.hidden if self.on == "hidden" else result.output.logits, step)
     mask = step.task.node_mask
+    x = x if mask is None else x[: len(mask)]  # A sampled hidden layer also holds the neighbours.
     if self.nodes == "labelled":
       x, mask = x[step.task.train.nodes], step.task.train.mask
     if self.on == "centered":  # Else an offset that the softmax ignores can even out the norms.
@@ -35,12 +38,16 @@ class NodeReg(Regularizer):
 class Bound(Regularizer):
   """`bound_loss` over all nodes."""
 
+  reads = "nodes"
+
   def penalty(self, result: Pass, step: Step) -> jax.Array:
     return self.weight * losses.bound_loss(task_logits(result, step), where=step.task.node_mask)
 
 
 class Center(Regularizer):
   """`center_loss` over the labelled nodes."""
+
+  reads = "labels"
 
   def penalty(self, result: Pass, step: Step) -> jax.Array:
     labels = step.task.train
@@ -50,6 +57,8 @@ class Center(Regularizer):
 
 class Contrastive(Regularizer):
   """`supervised_contrastive_loss` over the labelled nodes."""
+
+  reads = "labels"
 
   temperature: float = hyperparameter(0.1, "Divides the cosines.", above=0)
 

@@ -8,7 +8,13 @@ import jax.numpy as jnp
 import jraph
 
 from nodereg_jax.errors import check_name
-from nodereg_jax.graph import Diffusion, diffused_features, precompute_diffusion
+from nodereg_jax.graph import (
+  Diffusion,
+  diffused_features,
+  next_layer,
+  precompute_diffusion,
+  receiving,
+)
 from nodereg_jax.models.base import Inputs, Linear, Model, Output, Rate, drop, is_active
 
 Edit = Callable[[jax.Array], tuple[jraph.GraphsTuple, jax.Array]]
@@ -94,6 +100,7 @@ class Backbone(Model):
     hidden, unedited, last = graph.nodes, None, self.layers - 1 + self.linear_head
     for index in range(last):
       h = self.layer(graph, x, index, train)
+      x, graph = receiving(graph, x), next_layer(graph)
       if self.residual:
         h += (
           x

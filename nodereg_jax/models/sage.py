@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jraph
 
-from nodereg_jax.graph import NEIGHBOR_MEAN, aggregate_projected, matmul, precompute
+from nodereg_jax.graph import NEIGHBOR_MEAN, aggregate_projected, matmul, precompute, receiving
 from nodereg_jax.models.backbone import Backbone
 from nodereg_jax.models.base import Inputs, bias, weight
 
@@ -22,7 +22,7 @@ class SAGELayer(nn.Module):
   def __call__(self, graph: jraph.GraphsTuple, x: Inputs) -> jax.Array:
     shape = (x.shape[1], self.width)
     kernel = weight(self, "kernel", shape, self.init_scheme)
-    own = matmul(x, weight(self, "self_kernel", shape, self.init_scheme))
+    own = matmul(receiving(graph, x), weight(self, "self_kernel", shape, self.init_scheme))
     neighbors = aggregate_projected(graph, x, kernel, NEIGHBOR_MEAN)
     return neighbors + own + bias(self, shape, self.init_scheme)
 

@@ -12,7 +12,7 @@ from nodereg_jax.graph import to_scipy
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import defence
 from nodereg_jax.scenarios.scenario import Outcome
-from nodereg_jax.training import Labels, Progress, Task
+from nodereg_jax.training import Labels, Task, Watch
 
 Outcomes = tuple[list[Outcome], dict[str, Any]]  # One for each seed, and the portfolio.
 
@@ -22,7 +22,7 @@ def run_auto(
   tasks: Sequence[Task],
   seeds: Sequence[int],
   choices: auto.Choices,
-  progress: Progress | None,
+  watch: Watch,
   *,
   prior_power: float,
 ) -> Outcomes:
@@ -34,7 +34,7 @@ def run_auto(
   views = auto.make_views(features, no_bags, to_scipy(tasks[0].graph), auto.Basis())
   experts = auto.portfolio(views, np.bincount(tasks[0].train.classes), choices, thorough=True)
   labels = [(task.train, task.val) for task in tasks if task.val]
-  return _train(views, views, experts, labels, tasks[0].num_classes, seeds, prior_power, progress)
+  return _train(views, views, experts, labels, tasks[0].num_classes, seeds, prior_power, watch)
 
 
 def run_auto_under_shift(
@@ -43,7 +43,7 @@ def run_auto_under_shift(
   val: Labels,
   seeds: Sequence[int],
   choices: auto.Choices,
-  progress: Progress | None,
+  watch: Watch,
 ) -> Outcomes:
   """Trains on the environments that have labels, which come first, and then applies to all."""
   assert data.environments is not None
@@ -60,7 +60,7 @@ def run_auto_under_shift(
   experts = auto.portfolio(seen, np.bincount(train.classes), choices, thorough=True)
   experts = [expert for expert in experts if expert.is_portable]
   labels = [(train, val)] * len(seeds)
-  outcomes, resolved = _train(seen, whole, experts, labels, data.num_classes, seeds, 1.0, progress)
+  outcomes, resolved = _train(seen, whole, experts, labels, data.num_classes, seeds, 1.0, watch)
   columns = {"dropped": ~guard.kept, "centered": guard.centered}
   found = {name: np.flatnonzero(mask).tolist() for name, mask in columns.items()}
   return outcomes, resolved | {
@@ -76,11 +76,11 @@ def _train(
   num_classes: int,
   seeds: Sequence[int],
   prior_power: float,
-  progress: Progress | None,
+  watch: Watch,
 ) -> Outcomes:
   known = [_known(train, seen.adjacency.shape[0]) for train, _ in labels]
   jobs = [auto.Job(e, *pair) for e in experts for pair in zip(known, seeds, strict=True)]
-  trained = auto.train_experts(seen, num_classes, jobs, progress)
+  trained = auto.train_experts(seen, num_classes, jobs, watch)
   outcomes = [
     _blended(whole, experts, trained[run :: len(seeds)], *pair, num_classes, prior_power)
     for run, pair in enumerate(labels)

@@ -12,18 +12,15 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-import nodereg_jax
 from nodereg_jax import storage
-from nodereg_jax.config import Experiment, Fitting
+from nodereg_jax.config import Experiment, Fitting, Launch
 from nodereg_jax.data import Dataset, load_dataset
 from nodereg_jax.scenarios.experiment import run_experiment, versions
 from nodereg_jax.scenarios.plan import checked, make_plan
 from nodereg_jax.scenarios.scenario import Plan
-from nodereg_jax.training import Progress
+from nodereg_jax.training import Checkpoints, Progress, processes
 
 Results = dict[str, Any]  # As `run_experiment` returns them.
-
-_ONLY_PRESENTS = {"cli", "report", "classifier"}
 
 
 class Cells:
@@ -33,8 +30,10 @@ class Cells:
   this package's source, the libraries' versions and the kind of device.
   """
 
-  def __init__(self, folder: pathlib.Path) -> None:
-    self._folder = folder
+  def __init__(
+    self, folder: pathlib.Path, checkpoint_seconds: float = Launch.checkpoint_seconds
+  ) -> None:
+    self._folder, self._seconds = folder, checkpoint_seconds
     self._load = functools.cache(_load_with_digest)
 
   def dataset(self, name: str, data_dir: str | None) -> Dataset:
@@ -44,8 +43,9 @@ class Cells:
   def saved(self, config: Experiment) -> Results | None:
     """The experiment's results, if it has been run."""
     path = self._path(config)
-    with contextlib.suppress(FileNotFoundError, ValueError):  # A damaged file is run again.
-      return json.loads(path.read_bytes())
+    text = processes.from_first(path.read_bytes() if path.exists() else b"")
+    with contextlib.suppress(ValueError):  # A missing or damaged file is run again.
+      return json.loads(text)
     return None
 
   def results(self, config: Experiment, progress: Progress | None = None) -> Results:
@@ -53,9 +53,14 @@ class Cells:
     path = self._path(config)
     if results := self.saved(config):
       return results
-    with storage.output_folder(self._folder):
-      dataset = self.dataset(config.dataset, config.data_dir)
-      results = run_experiment(config, dataset=dataset, progress=progress)
+    dataset = self.dataset(config.dataset, config.data_dir)
+    if not processes.is_first():
+      return run_experiment(config, dataset=dataset)
+    with (
+      storage.output_folder(self._folder),
+      Checkpoints(path.with_suffix(""), self._seconds) as kept,
+    ):
+      results = run_experiment(config, dataset=dataset, progress=progress, checkpoints=kept)
       storage.write_json(path, results)
     return results
 
@@ -65,19 +70,9 @@ class Cells:
       fields |= dict.fromkeys(dataclasses.asdict(Fitting()).keys() - {"seed"})
       fields |= plan.describe() | {"order": list(plan.describe()["method_options"])}
     fields["data_dir"] = self._load(config.dataset, config.data_dir)[1]
-    identity = [fields, source_digest(), versions(), jax.devices()[0].device_kind]
+    identity = [fields, storage.source_digest(), versions(), jax.devices()[0].device_kind]
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     return self._folder / f"{config.dataset}-{digest[:20]}.json"
-
-
-@functools.cache
-def source_digest() -> str:
-  """Changes with any edit that could change a result, a user's own method included."""
-  root, digest = pathlib.Path(nodereg_jax.__file__).parent, hashlib.sha256()
-  for path in sorted(root.rglob("*.py")):
-    if path.relative_to(root).parts[0] not in _ONLY_PRESENTS:
-      digest.update(path.read_bytes())
-  return digest.hexdigest()
 
 
 def _load_with_digest(name: str, data_dir: str | None) -> tuple[Dataset, str]:

@@ -16,10 +16,7 @@ from nodereg_jax.methods import describe
 from nodereg_jax.scenarios.plan import SCENARIOS, checked, make_plan
 from nodereg_jax.scenarios.scenario import Outcome, Plan, Sets
 from nodereg_jax.scenarios.scoring import score, summarize
-from nodereg_jax.training import (
-  Method,
-  Progress,
-)
+from nodereg_jax.training import Checkpoints, Method, Progress, Watch
 
 RESULTS_FORMAT = 1
 
@@ -30,6 +27,7 @@ def run_experiment(
   dataset: Dataset | None = None,
   method: Method | None = None,
   progress: Progress | None = None,
+  checkpoints: Checkpoints | None = None,
 ) -> dict[str, Any]:
   """Trains and scores every run, and returns what `results.json` holds.
 
@@ -38,6 +36,7 @@ def run_experiment(
     dataset: A dataset of your own, instead of `config.dataset`.
     method: A method of your own, instead of `config.method`.
     progress: Called with the epochs done and in all.
+    checkpoints: As for `train`.
   """
   start = time.perf_counter()
   dataset = dataset or load_dataset(checked(config, method).dataset, config.data_dir)
@@ -47,7 +46,7 @@ def run_experiment(
   )
   loaded = time.perf_counter()
   outcomes, sets, facts, resolved = SCENARIOS[config.scenario].run(
-    config, dataset, plan, seeds, progress
+    config, dataset, plan, seeds, Watch(progress, checkpoints)
   )
   if isinstance(plan, Plan):
     resolved = {"regularizer": config.regularizer or "none", **plan.describe()}
@@ -66,7 +65,11 @@ def run_experiment(
     },
     "dataset": facts | {"train_labels": np.bincount(sets[0]["train"].classes).tolist()},
     "versions": versions(),
-    "device": {"platform": jax.default_backend(), "kind": jax.devices()[0].device_kind},
+    "device": {
+      "platform": jax.default_backend(),
+      "kind": jax.devices()[0].device_kind,
+      "count": jax.device_count(),
+    },
     "seconds": {
       "load": loaded - start,
       "train": trained - loaded,

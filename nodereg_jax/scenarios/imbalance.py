@@ -9,19 +9,18 @@ import scipy.sparse as sp
 from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.dataset import rows_summing_to_one
-from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.shift.environments import EnvironmentMethod
 from nodereg_jax.scenarios.auto import run_auto
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split, redrawn_split
-from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial
+from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial, make_graph
 from nodereg_jax.scenarios.trials import train_trials
 from nodereg_jax.training import (
   Labels,
-  Progress,
+  Method,
   Settings,
   Task,
+  Watch,
   by_accuracy_and_macro_f1,
   by_macro_f1,
   parts_of,
@@ -45,19 +44,18 @@ class Protocol:
   settings: Settings
   doubles_self_loops: bool
 
-  def graph(self, dataset: Dataset, raw_features: bool = False) -> jraph.GraphsTuple:
+  def graph(self, dataset: Dataset, plan: Plan | Choices | None = None) -> jraph.GraphsTuple:
     adjacency = without_self_loops(undirected(dataset.adjacency))
     if self.doubles_self_loops:
       adjacency = adjacency + sp.diags_array(2 * dataset.adjacency.diagonal())
-    features = dataset.features if raw_features else rows_summing_to_one(dataset.features)
-    return graph_from_adjacency(features, adjacency)
+    return make_graph(plan or Plan(Method(), self.settings), dataset, True, adjacency)
 
   def tasks(
-    self, dataset: Dataset, ratio: float, seeds: Sequence[int], raw_features: bool = False
+    self, dataset: Dataset, ratio: float, seeds: Sequence[int], plan: Plan | Choices | None = None
   ) -> list[tuple[Task, Labels]]:
     """Each seed's task, and apart from it the test labels."""
     splits = [self.split(dataset, ratio, seed) for seed in seeds]
-    graph = self.graph(dataset, raw_features)
+    graph = self.graph(dataset, plan)
     return [self.task(dataset, graph, split) for split in splits]
 
   def task(
@@ -96,17 +94,16 @@ def run(
   dataset: Dataset,
   plan: Plan | Choices,
   seeds: Sequence[int],
-  progress: Progress | None,
+  watch: Watch,
 ) -> Trained:
-  raw = isinstance(plan, Plan) and plan.raw_features
-  pairs = PROTOCOLS[config.protocol].tasks(dataset, config.imbalance_ratio, seeds, raw)
+  pairs = PROTOCOLS[config.protocol].tasks(dataset, config.imbalance_ratio, seeds, plan)
   tasks = [task for task, _ in pairs]
   sets = [{"train": task.train, "val": task.val, "test": test} for task, test in pairs if task.val]
   facts = dataset.facts() | {"edges": len(tasks[0].graph.senders), "score": "macro_f1"}
   if isinstance(plan, Choices):
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress, prior_power=0.75)
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, watch, prior_power=0.75)
     return Trained(outcomes, sets, facts, resolved)
-  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, progress), sets, facts)
+  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, watch), sets, facts)
 
 
 SCENARIO = Scenario(1e-5, lambda config, *_: PROTOCOLS[config.protocol].settings, check, run)

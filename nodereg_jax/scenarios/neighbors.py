@@ -8,15 +8,13 @@ import numpy as np
 from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.dataset import rows_summing_to_one
-from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods.auto import Choices
 from nodereg_jax.scenarios.auto import run_auto
 from nodereg_jax.scenarios.imbalance import check
 from nodereg_jax.scenarios.neighbor_splits import flipped, make_split
-from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial
+from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial, make_graph
 from nodereg_jax.scenarios.trials import train_trials
-from nodereg_jax.training import Labels, Progress, Settings, Task, by_accuracy
+from nodereg_jax.training import Labels, Settings, Task, Watch, by_accuracy
 
 _GCN = Settings(hidden=16, input_dropout=0.5, decay_last_layer=False, epochs=1000, patience=100)
 _BY_BACKBONE = {
@@ -50,30 +48,22 @@ def make_sets(config: Experiment, dataset: Dataset, seed: int) -> Sets:
   return sets
 
 
-def features_of(dataset: Dataset, raw: bool = False) -> np.ndarray:
-  return (
-    dataset.features
-    if raw or dataset.name in _CO_PURCHASES
-    else rows_summing_to_one(dataset.features)
-  )
-
-
 def run(
   config: Experiment,
   dataset: Dataset,
   plan: Plan | Choices,
   seeds: Sequence[int],
-  progress: Progress | None,
+  watch: Watch,
 ) -> Trained:
   sets = [make_sets(config, dataset, seed) for seed in seeds]
-  features = features_of(dataset, isinstance(plan, Plan) and plan.raw_features)
-  graph = graph_from_adjacency(features, without_self_loops(undirected(dataset.adjacency)))
+  adjacency = without_self_loops(undirected(dataset.adjacency))
+  graph = make_graph(plan, dataset, dataset.name not in _CO_PURCHASES, adjacency)
   tasks = [Task(graph, own["train"], own["val"], dataset.num_classes, by_accuracy) for own in sets]
   facts = dataset.facts() | {"edges": len(graph.senders), "score": "accuracy"}
   if isinstance(plan, Choices):
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, progress, prior_power=1.0)
+    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, watch, prior_power=1.0)
     return Trained(outcomes, sets, facts, resolved)
-  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, progress), sets, facts)
+  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, watch), sets, facts)
 
 
 SCENARIO = Scenario(0.1, settings, check, run)

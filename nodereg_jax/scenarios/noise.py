@@ -20,7 +20,7 @@ from nodereg_jax.models import Model
 from nodereg_jax.models.patches import PatchNetwork
 from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial
 from nodereg_jax.scenarios.trials import train_trials
-from nodereg_jax.training import Labels, Method, Progress, Settings, Task, combine
+from nodereg_jax.training import Labels, Method, Settings, Task, Watch, combine
 
 _SCORED_NODES = 500
 _METHODS = ("erm", "reweight", "balanced_softmax", "pc_softmax")
@@ -63,7 +63,7 @@ def run(
   dataset: Dataset,
   plan: Plan | Choices,
   seeds: Sequence[int],
-  progress: Progress | None,
+  watch: Watch,
 ) -> Trained:
   assert isinstance(plan, Plan)
   trials = [make_trial(config.samples, config.snr, seed) for seed in seeds]
@@ -74,7 +74,7 @@ def run(
     "features": blocks.WIDTH,
     "score": "accuracy",
   }
-  return Trained(train_trials(plan, trials, seeds, progress), [t.sets for t in trials], facts)
+  return Trained(train_trials(plan, trials, seeds, watch), [t.sets for t in trials], facts)
 
 
 def make_trial(samples: int, snr: float, seed: int) -> Trial:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import DATASETS
-from nodereg_jax.errors import check_name
+from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.methods import make_method
 from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.registry import check_settings
@@ -13,6 +13,7 @@ from nodereg_jax.scenarios import imbalance, neighbors, noise, shift
 from nodereg_jax.scenarios.authors_settings import for_dataset
 from nodereg_jax.scenarios.scenario import Plan, Scenario
 from nodereg_jax.training import Method, default_settings
+from nodereg_jax.training.placement import check_placement
 
 SCENARIOS: Mapping[str, Scenario] = {
   "imbalance": imbalance.SCENARIO,
@@ -32,6 +33,8 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
   """
   scenario = SCENARIOS[config.scenario]
   if method is None and config.method == "auto":
+    if config.settings.get("batch_size") or config.settings.get("shard_graph"):
+      raise InputError("auto needs the whole graph on one device here; name a --method.")
     scenario.check(config, choices := Choices.of(config))
     return choices
   backbone = config.settings.get("backbone", "gcn")
@@ -45,6 +48,7 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
   overrides = {**default_settings(whole), **tuned_settings, **config.settings}
   plan = Plan(whole, dataclasses.replace(scenario.settings(config, dataset, backbone), **overrides))
   scenario.check(config, plan)
+  check_placement(*plan)
   whole.model(plan.settings, 2)  # It refuses the backbones that it cannot use.
   return plan
 

@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 import jraph
 import numpy as np
+import scipy.sparse as sp
 
 from nodereg_jax.config import Experiment, Settings
 from nodereg_jax.data import Dataset
+from nodereg_jax.data.dataset import rows_summing_to_one
+from nodereg_jax.graph import host_graph
 from nodereg_jax.methods import describe
 from nodereg_jax.methods.auto import Choices
-from nodereg_jax.training import Labels, Method, Progress, Task, parts_of
+from nodereg_jax.training import Labels, Method, Task, Watch, parts_of
+from nodereg_jax.training.placement import graph_for
 
 Outcome = tuple[np.ndarray | None, dict[str, Any]]  # Logits (None if diverged), and details.
 Sets = dict[str, Labels]  # What to score, by name.
@@ -29,6 +33,17 @@ class Plan(NamedTuple):
 
   def describe(self) -> dict[str, Any]:
     return {"settings": dataclasses.asdict(self.settings), "method_options": describe(self.method)}
+
+
+def make_graph(
+  plan: Plan | Choices, dataset: Dataset, scale: bool, adjacency: sp.sparray
+) -> jraph.GraphsTuple:
+  """The graph that a plan trains on. With `scale`, rows sum to one unless the method objects."""
+  if isinstance(plan, Choices):  # It makes graphs of its own from these edges.
+    return host_graph(np.zeros((len(dataset.labels), 0)), adjacency)
+  is_scaled = scale and not plan.raw_features
+  features = rows_summing_to_one(dataset.features) if is_scaled else dataset.features
+  return graph_for(plan.settings, features, adjacency)
 
 
 class Trial(NamedTuple):
@@ -74,4 +89,4 @@ class Scenario(NamedTuple):
   gamma: float
   settings: Callable[[Experiment, str, str], Settings]
   check: Callable[[Experiment, Plan | Choices], None]
-  run: Callable[[Experiment, Dataset, Plan | Choices, Sequence[int], Progress | None], Trained]
+  run: Callable[[Experiment, Dataset, Plan | Choices, Sequence[int], Watch], Trained]

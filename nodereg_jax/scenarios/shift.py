@@ -6,7 +6,6 @@ import numpy as np
 
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
-from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.methods import describe
 from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.neighbors.deepwalk import DeepWalk
@@ -14,7 +13,8 @@ from nodereg_jax.scenarios.auto import run_auto_under_shift
 from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial
 from nodereg_jax.scenarios.shift_splits import SEEN, shifted
 from nodereg_jax.scenarios.trials import train_trials
-from nodereg_jax.training import Labels, Progress, Settings, Task, by_accuracy, by_auc
+from nodereg_jax.training import Labels, Settings, Task, Watch, by_accuracy, by_auc
+from nodereg_jax.training.placement import graph_for
 
 # Their losses read no unlabelled node, so components without a label change nothing for them.
 _READ_ONLY_LABELS = {
@@ -41,7 +41,7 @@ def run(
   dataset: Dataset,
   plan: Plan | Choices,
   seeds: Sequence[int],
-  progress: Progress | None,
+  watch: Watch,
 ) -> Trained:
   data, nodes = shifted(dataset, config.protocol, config.spurious, config.data_seed)
   sets = {name: Labels.of(own, data.labels[own]) for name, own in nodes.items()}
@@ -49,22 +49,18 @@ def run(
   if "ood_unseen" in nodes:
     facts["ood_with_labelled_twin"] = 1 - len(nodes["ood_unseen"]) / len(nodes["ood"])
   if isinstance(plan, Choices):
-    outcomes, resolved = run_auto_under_shift(
-      data, sets["train"], sets["val"], seeds, plan, progress
-    )
+    outcomes, resolved = run_auto_under_shift(data, sets["train"], sets["val"], seeds, plan, watch)
     return Trained(outcomes, [sets] * len(seeds), facts, resolved)
   trial = make_trial(data, sets, plan, config.protocol)
-  return Trained(
-    train_trials(plan, [trial] * len(seeds), seeds, progress), [sets] * len(seeds), facts
-  )
+  return Trained(train_trials(plan, [trial] * len(seeds), seeds, watch), [sets] * len(seeds), facts)
 
 
 def make_trial(data: Dataset, sets: Sets, plan: Plan, protocol: str) -> Trial:
   """Leaves the shifted nodes out of the loop under `strict`, and wherever that changes nothing."""
   assert data.environments is not None
   size = int(np.sum(data.environments < SEEN))
-  whole = graph_from_adjacency(data.features, data.adjacency)
-  seen = graph_from_adjacency(data.features[:size], data.adjacency[:size, :size])
+  whole = graph_for(plan.settings, data.features, data.adjacency)
+  seen = graph_for(plan.settings, data.features[:size], data.adjacency[:size, :size])
   is_apart = len(seen.senders) + data.adjacency[size:, size:].nnz == len(whole.senders)
   is_local = describe(plan.method).keys() <= _READ_ONLY_LABELS
   task = Task(

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from nodereg_jax.scenarios.scenario import Outcome, Plan, Trial
-from nodereg_jax.training import Progress, Result, Run, build_model, outputs, train
+from nodereg_jax.training import Result, Run, Watch, build_model, train
 from nodereg_jax.training.loop import is_sane
+from nodereg_jax.training.placement import host_outputs
 
 
 def train_trials(
-  plan: Plan, trials: Sequence[Trial], seeds: Sequence[int], progress: Progress | None
+  plan: Plan, trials: Sequence[Trial], seeds: Sequence[int], watch: Watch
 ) -> list[Outcome]:
   runs = [Run(trial.task, *plan, seed) for trial, seed in zip(trials, seeds, strict=True)]
   return [
-    _outcome(plan, *pair) for pair in zip(trials, train(runs, progress=progress), strict=True)
+    _outcome(plan, *pair) for pair in zip(trials, train(runs, **watch._asdict()), strict=True)
   ]
 
 
@@ -26,5 +27,7 @@ def _outcome(plan: Plan, trial: Trial, result: Result) -> Outcome:
     build_model(*plan, trial.task.num_classes),
     trial.task.replace(eval_graph=trial.graph),
   )
-  logits = np.asarray(outputs(model, result.variables, plan.method, task).logits)
+  logits = np.asarray(
+    host_outputs(model, result.variables, plan.method, task, plan.settings).logits
+  )
   return logits if is_sane(logits) else None, details

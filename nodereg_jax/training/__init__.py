@@ -1,10 +1,14 @@
 """Tasks, the method interface and the training loop."""
 
 from nodereg_jax.config import Settings
+from nodereg_jax.storage import Checkpoints
 from nodereg_jax.training.combine import combine, default_settings, parts_of
+from nodereg_jax.training.group import Progress
 from nodereg_jax.training.method import Batch, Forward, Method, Named, Pass, Step, Update
-from nodereg_jax.training.problem import Run, build_model, outputs
-from nodereg_jax.training.runs import Progress, Result, train
+from nodereg_jax.training.placement import outputs
+from nodereg_jax.training.problem import Run, build_model
+from nodereg_jax.training.result import Result
+from nodereg_jax.training.runs import Watch, train
 from nodereg_jax.training.task import (
   Labels,
   Task,
@@ -16,6 +20,7 @@ from nodereg_jax.training.task import (
 
 __all__ = [
   "Batch",
+  "Checkpoints",
   "Forward",
   "Labels",
   "Method",
@@ -28,6 +33,7 @@ __all__ = [
   "Step",
   "Task",
   "Update",
+  "Watch",
   "build_model",
   "by_accuracy",
   "by_accuracy_and_macro_f1",

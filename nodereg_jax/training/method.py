@@ -109,6 +109,8 @@ class Method(struct.PyTreeNode):
     defaults: The `Settings` that it prefers to a protocol's.
     raw_features: Whether a protocol should leave the features unscaled.
     takes_backbone: Whether `Settings.backbone` reaches its model.
+    reads: What a step needs: the `labels`' own outputs, those of all `nodes`, or the `graph`. Only
+      the first two can train on batches, where random nodes stand for all.
     only_prepares: Whether `prepare` is all that it overrides. The loop then runs without it, on
       the program and the random numbers of the run that lacks it.
   """
@@ -117,6 +119,7 @@ class Method(struct.PyTreeNode):
   defaults: ClassVar[Mapping[str, Any]] = {}
   raw_features: ClassVar[bool] = False
   takes_backbone: ClassVar[bool] = True
+  reads: ClassVar[str] = "graph"
   only_prepares: ClassVar[bool] = False
 
   # JAX takes two dataclasses with alike fields for one structure, so now and then `jit` would

@@ -1,8 +1,7 @@
 """A run, and the form in which it crosses into compiled code."""
 
 import dataclasses
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ from flax import struct
 from nodereg_jax import models
 from nodereg_jax.config import Settings, check_options
 from nodereg_jax.errors import InputError
+from nodereg_jax.training import placement
 from nodereg_jax.training.combine import in_the_loop, parts_of
 from nodereg_jax.training.method import Method, Named
 from nodereg_jax.training.task import Task
@@ -40,6 +40,7 @@ class Problem(struct.PyTreeNode):
   seed: Any
   numbers: dict[str, Any]
   structure: Settings = struct.field(pytree_node=False)
+  batches: Any = None  # Per epoch, if it samples.
 
   @property
   def settings(self) -> Settings:
@@ -60,41 +61,46 @@ def build_model(method: Method, settings: Settings, num_classes: int) -> models.
   return backbone(num_classes, **{name: getattr(settings, name) for name in shared})
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def outputs(model: models.Model, variables: Named, method: Method, task: Task) -> models.Output:
-  """A trained model's output on the task's evaluation graph, after `Method.predict`."""
-  output: Any = model.apply(variables, task.evaluated_graph)
-  return output.replace(logits=method.predict(output.logits, task))
-
-
 def to_problems(runs: Sequence[Run]) -> list[Problem]:
   """Checks and prepares runs on the host. What they derive from a shared graph stays shared."""
-  precomputed: dict[tuple, tuple[jraph.GraphsTuple, jraph.GraphsTuple]] = {}
+  derived: dict[tuple, tuple[jraph.GraphsTuple, jraph.GraphsTuple]] = {}
+
+  def graphs(task: Task, key: Any, derive: Callable) -> tuple[Any, Any]:
+    own = task.graph, task.eval_graph
+    for graph in filter(None, own):
+      if (id(graph), key) not in derived:  # The original is kept so that its id stays its own.
+        derived[id(graph), key] = graph, derive(graph)
+    return own[0] and derived[id(own[0]), key][1], own[1] and derived[id(own[1]), key][1]
 
   def to_problem(run: Run) -> Problem:
-    for options in (run.settings, *parts_of(run.method)):
+    task, settings = run.task, run.settings
+    for options in (settings, *parts_of(run.method)):
       check_options(options)
-    if run.settings.plateau and run.task.val is None:
+    placement.check_placement(run.method, settings)
+    if settings.plateau and task.val is None:
       raise InputError("plateau needs validation labels.")
-    task = run.method.prepare(run.task.checked(), np.random.default_rng(run.seed))
-    run = dataclasses.replace(run, method=in_the_loop(run.method))
-    traced = [*_ALWAYS_TRACED, *(n for n in _TRACED_UNLESS_ZERO if getattr(run.settings, n))]
-    structure = dataclasses.replace(run.settings, **dict.fromkeys(traced, 1))  # type: ignore[arg-type]
+    task = task.checked()
+    padded = graphs(task, settings.shard_graph, lambda graph: placement.padded(graph, settings))
+    task = placement.on_padded_graphs(task, *padded)
+    task = run.method.prepare(task, np.random.default_rng(run.seed))
+    method = in_the_loop(run.method)
+    state, model = method.init_state(task), build_model(method, settings, task.num_classes)
 
-    def precompute(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
-      key = (id(graph), jax.tree.structure(run.method), structure)
-      if key not in precomputed:  # The original is kept so that its id stays its own.
-        model = build_model(run.method, run.settings, task.num_classes)
-        precomputed[key] = graph, jax.device_put(model.precompute(run.method.precompute(graph)))
-      return precomputed[key][1]
-
-    task = task.replace(
-      graph=precompute(task.graph), eval_graph=task.eval_graph and precompute(task.eval_graph)
+    traced = [*_ALWAYS_TRACED, *(n for n in _TRACED_UNLESS_ZERO if getattr(settings, n))]
+    structure = dataclasses.replace(settings, **dict.fromkeys(traced, 1))  # type: ignore[arg-type]
+    place = lambda graph: placement.placed(graph, method, model, settings)
+    graph, eval_graph = graphs(task, (jax.tree.structure(method), structure), place)
+    numbers: dict[str, Any] = {name: np.float32(getattr(settings, name)) for name in traced}
+    numbers |= {name: np.int32(getattr(settings, name)) for name in ("epochs", "patience")}
+    steps = -(-np.sum(task.train.mask) // settings.batch_size) if settings.batch_size else None
+    return Problem(
+      task.replace(graph=graph, eval_graph=eval_graph),
+      jax.tree.map(lambda x: np.float32(x) if isinstance(x, int | float) else x, method),
+      state,
+      np.uint32(run.seed),
+      numbers,
+      structure,
+      steps and np.int32(steps),
     )
-    numbers: dict[str, Any] = {name: np.float32(getattr(run.settings, name)) for name in traced}
-    numbers |= {name: np.int32(getattr(run.settings, name)) for name in ("epochs", "patience")}
-    method = jax.tree.map(lambda x: np.float32(x) if isinstance(x, int | float) else x, run.method)
-    state = run.method.init_state(task)
-    return Problem(task, method, state, np.uint32(run.seed), numbers, structure)
 
   return [to_problem(run) for run in runs]

@@ -11,7 +11,6 @@ import jraph
 import optax
 from flax import struct
 
-from nodereg_jax.config import Settings
 from nodereg_jax.graph import num_nodes
 from nodereg_jax.models import Output
 from nodereg_jax.numerics import masked_mean
@@ -107,7 +106,7 @@ def cross_entropies(logits: jax.Array, labels: Labels, sigmoid: bool) -> jax.Arr
 
 
 def _forward(problem: Problem, statistics: Named, step: Step, batch: Batch) -> Pass:
-  mask = problem.task.node_mask
+  mask = None if problem.settings.batch_size else problem.task.node_mask  # Samples are all real.
   if mask is not None:
     mask = jnp.pad(mask, (0, num_nodes(batch.graph) - len(mask)))
 
@@ -137,14 +136,15 @@ def _optimizers(
   problem: Problem, params: Named
 ) -> list[tuple[optax.GradientTransformationExtraArgs, tuple[str, ...]]]:
   """Each step's optimiser, and the names of the parameters that it trains."""
-  updates, main = problem.method.updates(), _optimizer(problem.settings)
+  updates, main = problem.method.updates(), _optimizer(problem)
   claimed = {name for update in updates for name in update.trains} - {"model"}
   further = [(optax.with_extra_args_support(u.optimizer or main), u.trains) for u in updates]
   return [(main, tuple(name for name in params if name not in claimed)), *further]
 
 
-def _optimizer(settings: Settings) -> optax.GradientTransformationExtraArgs:
+def _optimizer(problem: Problem) -> optax.GradientTransformationExtraArgs:
   """`adam` is PyTorch's `Adam(weight_decay=...)`, which AdamW is not."""
+  settings, batches = problem.settings, 1 if problem.batches is None else problem.batches
   last_layer = jax.tree_util.DictKey(f"layer_{settings.layers - 1 + settings.linear_head}")
 
   def is_decayed(params: Any) -> Any:
@@ -153,12 +153,13 @@ def _optimizer(settings: Settings) -> optax.GradientTransformationExtraArgs:
     )
 
   def rate(count: Any) -> Any:
-    share = (1 + jnp.cos(jnp.pi * (count % settings.epochs) / settings.epochs)) / 2
+    steps = settings.epochs * batches
+    share = (1 + jnp.cos(jnp.pi * (count % steps) / steps)) / 2
     return settings.learning_rate * share
 
   decay, adam = optax.add_decayed_weights(settings.weight_decay, is_decayed), optax.scale_by_adam()
   parts = {"adam": [decay, adam], "adamw": [adam, decay], "sgd": [decay]}[settings.optimizer]
   parts.append(optax.scale_by_learning_rate(rate if settings.anneal else settings.learning_rate))
   if settings.plateau:
-    parts.append(optax.contrib.reduce_on_plateau(factor=0.5, patience=settings.plateau))
+    parts.append(optax.contrib.reduce_on_plateau(factor=0.5, patience=settings.plateau * batches))
   return optax.chain(*parts)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.graph import graph_from_adjacency, plain_graph
+from nodereg_jax.graph import host_graph, plain_graph
 from nodereg_jax.methods.auto import structure, trees
 from nodereg_jax.methods.auto.portfolio import Expert
 from nodereg_jax.methods.auto.views import Views
@@ -19,15 +19,16 @@ from nodereg_jax.training import (
   Labels,
   Method,
   Named,
-  Progress,
   Run,
   Step,
   Task,
+  Watch,
   build_model,
   combine,
   outputs,
   train,
 )
+from nodereg_jax.training.placement import graph_for, host_outputs
 
 _BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
 _SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
@@ -63,19 +64,14 @@ class _Minibatch(Method):
 
 
 def train_experts(
-  views: Views, num_classes: int, jobs: Sequence[Job], progress: Progress | None = None
+  views: Views, num_classes: int, jobs: Sequence[Job], watch: Watch
 ) -> list[Named | None]:
   """Each job's variables after its last epoch; None if it diverged."""
   trained: list[Named | None] = [_grown(views, j) if j.expert.kind == "trees" else {} for j in jobs]
   indices = [i for i, job in enumerate(jobs) if job.expert.is_network]
   done = 0
   for runs in _batches(_runs(views, num_classes, [jobs[i] for i in indices])):
-
-    def report(epochs: int, total: int, before: int = done, size: int = len(runs)) -> None:
-      if progress:
-        progress(100 * before + 100 * size * epochs // total, 100 * len(indices))
-
-    for result in train(runs, progress=report):
+    for result in train(runs, **watch.part(done, done + len(runs), len(indices))._asdict()):
       trained[indices[done]] = None if result.diverged else result.variables
       done += 1
   return trained
@@ -103,9 +99,9 @@ def apply_expert(
     method, dataclasses.replace(settings, dropout=0, input_dropout=0), num_classes
   )
   if expert.kind == "graph":
-    graph = plain_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
+    graph = host_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
     task = Task(graph, Labels.of([0], [0]), None, num_classes)
-    output = jax.device_get(outputs(model, variables, method, task))
+    output = host_outputs(model, variables, method, task, settings)
     return output.logits[rows], output.hidden[rows]
 
   x, width = (
@@ -154,14 +150,18 @@ def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
         graph = plain_graph(x)
       else:
         nodes = _training_nodes(known) if settings.backbone == "mlp" else np.arange(len(known))
-        edges = _edges(views, expert)[nodes][:, nodes]
-        graph = graph_from_adjacency(views.matrix(expert.blocks, one_hot, nodes), edges)
+        rows: Any = slice(None)
+        edges = _edges(views, expert)
+        if len(nodes) < len(known):
+          rows, edges = nodes, edges[nodes][:, nodes]
+        graph = graph_for(settings, views.matrix(expert.blocks, one_hot, rows), edges)
     assert graph is not None
     own = np.flatnonzero(job.classes[nodes] >= 0)
     labels = Labels.of(own, job.classes[nodes][own]).padded(int(np.sum(known[nodes] >= 0)))
     task = Task(graph, labels, None, num_classes)
-    if expert.kind == "rows":  # Nothing reads the loop's own evaluation, so it gets one row.
-      task = task.replace(eval_graph=plain_graph(np.zeros((1, width), np.float32)))
+    if expert.kind == "rows" or settings.batch_size:  # Nothing reads the loop's logits: one row.
+      task = task.replace(eval_graph=host_graph(np.zeros((1, graph.nodes.shape[1]), np.float32)))
+    if expert.kind == "rows":
       method = combine(_Minibatch(), method)
     elif views.environments is not None:
       task = task.replace(environments=views.environments[nodes])

@@ -143,6 +143,10 @@ def portfolio(
     if has(recipe.block) and (has_edges or name != "positions"):
       experts += _self_training(name, recipe, num_labels, choices, thorough and name in _RECIPES)
 
+  if has_edges and has("nearby"):
+    (plain, *_) = (expert for expert in experts if expert.blocks == ("nearby",))
+    experts.append(_with_consistency(plain))
+
   settings = {
     "hidden": 64 if num_labels < 5000 else 128,
     "dropout": 0.3,
@@ -204,6 +208,18 @@ def single_expert(views: Views, method: str, choices: Choices) -> Expert:
     regularizer,
     choices.options,
     settings,
+  )
+
+
+def _with_consistency(expert: Expert) -> Expert:
+  """Its twin under NC-GNN's weights, which counts only as far as held-out labels favour it."""
+  return dataclasses.replace(
+    expert,
+    name="nearby_consistent",
+    description=f"{expert.description}, trusting labels that fit their neighbourhoods",
+    prior=0.0,
+    method=f"{expert.method}+nc_gnn",
+    options={"nc_gnn.alpha": 4.0, **expert.options},
   )
 
 

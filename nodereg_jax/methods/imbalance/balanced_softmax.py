@@ -12,6 +12,7 @@ class BalancedSoftmax(Method):
   """Trains on z + strength · log(class counts), and predicts from z."""
 
   roles = frozenset({CORRECTS_COUNTS})
+  reads = "labels"
 
   strength: float = hyperparameter(1.0, "Other than 1, this is logit adjustment.", at_least=0)
 

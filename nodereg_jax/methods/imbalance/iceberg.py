@@ -12,6 +12,7 @@ class IceBerg(BalancedSoftmax, DoubleBalancing):
   """Balanced Softmax and double balancing; the backbone reads the smoothed features."""
 
   roles = BalancedSoftmax.roles | DoubleBalancing.roles | {SUPPLIES_MODEL}
+  reads = "graph"
   raw_features = True
   defaults = {
     "backbone": "mlp",

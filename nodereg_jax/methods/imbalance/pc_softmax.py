@@ -11,6 +11,7 @@ class PCSoftmax(Method):
   """Trains on z, and predicts, in validation too, from z − strength · log(class counts)."""
 
   roles = frozenset({CORRECTS_COUNTS})
+  reads = "labels"
 
   strength: float = hyperparameter(1.0, "The correction's factor.", at_least=0)
 

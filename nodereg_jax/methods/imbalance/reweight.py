@@ -11,6 +11,7 @@ class Reweight(Method):
   """Weights each label by 1 / its class's count, rescaled to mean 1."""
 
   roles = frozenset({CORRECTS_COUNTS})
+  reads = "labels"
 
   power: float = hyperparameter(1.0, "Of the count; 0 leaves the classes alone.", at_least=0)
 

@@ -14,6 +14,7 @@ _weights = jax.jit(consistency.training_weights, static_argnames="form")
 class NCGNN(Method):
   """Multiplies the training labels' weights, once, by `training_weights`."""
 
+  reads = "labels"
   only_prepares = True
 
   alpha: float = hyperparameter(1.0, "The factor of a label's consistency score.")

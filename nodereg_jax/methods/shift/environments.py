@@ -11,6 +11,8 @@ from nodereg_jax.training import Method, Task
 class EnvironmentMethod(Method):
   """Refuses a task without environments."""
 
+  reads = "labels"
+
   def prepare(self, task: Task, rng: np.random.Generator) -> Task:
     if task.environments is None:
       raise self.missing_environments()
