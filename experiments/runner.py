@@ -15,6 +15,7 @@ from nodereg_jax import storage
 from nodereg_jax.cli.main import guarded, use_compilation_cache
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import DATASETS as KNOWN_DATASETS
+from nodereg_jax.data import Dataset
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.methods import REGULARIZERS
 from nodereg_jax.report import tables, terminal
@@ -71,6 +72,16 @@ def datasets(*default: str) -> Sequence[str]:
 
 def methods(*default: str) -> Sequence[str]:
   return METHODS.value or default
+
+
+def loaded(*default: str) -> list[Dataset]:
+  """Those of the datasets that are at hand."""
+  names = [name for name in datasets(*default) if not _is_missing(name)]
+  return [_cells().dataset(name, DATA_DIR.value) for name in names]
+
+
+def seeds(runs: int) -> range:
+  return range(SEED.value or 0, (SEED.value or 0) + (RUNS.value or runs))
 
 
 def only(name: str, values: Sequence[str]) -> str:
@@ -157,9 +168,9 @@ def seconds(found: Results) -> list[float]:
 
 
 def published(
-  table: int, section: str, row: str, columns: Mapping[str, str]
-) -> dict[str, tuple[float, float]]:
-  """The NodeReg paper's figures for a row, given each column's name in `published.csv`."""
+  table: int | str, section: str, row: str, columns: Mapping[str, str]
+) -> dict[str, tuple[float, Any]]:
+  """The published figures for a row, given each column's name in `published.csv`."""
   keys = {column: (str(table), section, row, score) for column, score in columns.items()}
   return {column: _published()[key] for column, key in keys.items() if key in _published()}
 
@@ -192,6 +203,6 @@ def _is_missing(dataset: str) -> bool:
 
 
 @functools.cache
-def _published() -> dict[tuple[str, ...], tuple[float, float]]:
+def _published() -> dict[tuple[str, ...], tuple[float, Any]]:
   _, *lines = csv.reader(pathlib.Path(__file__).with_name("published.csv").read_text().splitlines())
-  return {tuple(key): (float(mean), float(sd)) for *key, mean, sd in lines}
+  return {tuple(key): (float(mean), float(sd) if sd else None) for *key, mean, sd in lines}

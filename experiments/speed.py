@@ -22,7 +22,7 @@ from typing import Any
 
 from absl import app, flags
 
-from experiments.benchmark.process import ask
+from experiments.benchmark.process import answer, ask, start, warmed_up
 from nodereg_jax import storage
 from nodereg_jax.cli.main import guarded
 from nodereg_jax.data import DATASETS
@@ -46,6 +46,9 @@ _OTHER_RUNS = flags.DEFINE_list(
 _EPOCHS = flags.DEFINE_integer(
   "epochs", None, "Default: 200 (Cora), 10 (arXiv) or 40.", lower_bound=1
 )
+_TOGETHER = flags.DEFINE_bool(
+  "together", False, "Warm all set-ups up at once, then time only their epochs, in turns."
+)
 _DATA_DIR = flags.DEFINE_string("data_dir", None, "Read datasets from here; default: download.")
 _OUT = flags.DEFINE_string("out", None, "The folder for speed.json. Default: a new one in out/.")
 
@@ -58,9 +61,9 @@ def main(_: Sequence[str]) -> None:
   if _SETUPS.value != [_OURS] and not importlib.util.find_spec("torch_geometric"):
     raise InputError("The comparison needs PyTorch and PyG: pip install '.[torch]'.")
   with storage.output_folder(_OUT.value) as folder:
-    results = {}
+    results = _compare_together() if _TOGETHER.value else {}
     for dataset in _DATASETS.value:
-      rows = results[dataset] = _compare(dataset)
+      rows = results[dataset] = results.get(dataset) or _compare(dataset)
       storage.write_json(folder / "speed.json", {"backbone": _BACKBONE.value, "datasets": results})
       _print(dataset, rows)
 
@@ -75,12 +78,23 @@ def _compare(dataset: str) -> dict[str, dict[str, Any]]:
   return rows | {setup: _time(dataset, setup) for setup in others}
 
 
-def _time(dataset: str, setup: str) -> dict[str, Any]:
-  """One command with an empty compilation cache, and, if it compiles, one with that cache."""
+def _compare_together() -> dict[str, dict[str, dict[str, Any]]]:
+  setups = _SETUPS.value or _EVERYWHERE + _ON_GPU
+  requests = [_request(dataset, setup) for dataset in _DATASETS.value for setup in setups]
+  results: dict[str, dict[str, dict[str, Any]]] = {dataset: {} for dataset in _DATASETS.value}
+  with tempfile.TemporaryDirectory() as cache:
+    workers = [start("worker", own | {"runs": own["timed_runs"][0]}, cache) for own in requests]
+    for own, worker, said in zip(requests, workers, list(map(warmed_up, workers)), strict=True):
+      found = answer(worker, said)
+      results[own["dataset"]][own["setup"]] = _row(own, found, found)
+  return results
+
+
+def _request(dataset: str, setup: str) -> dict[str, Any]:
   # Runs that merely follow each other cost the same each, so one is enough to time.
   runs = _RUNS.value if setup in (_OURS, "threads") else 1
-  timed = [runs, *(map(int, _OTHER_RUNS.value) if setup == _OURS else ())]
-  request = {
+  return {
+    "timed_runs": [runs, *(map(int, _OTHER_RUNS.value) if setup == _OURS else ())],
     "dataset": dataset,
     "setup": setup,
     "backbone": _BACKBONE.value,
@@ -88,30 +102,38 @@ def _time(dataset: str, setup: str) -> dict[str, Any]:
     "epochs": _EPOCHS.value or _DEFAULT_EPOCHS.get(dataset, 40),
     "data_dir": _DATA_DIR.value,
   }
-  compiles = setup == _OURS or "compiled" in setup
+
+
+def _time(dataset: str, setup: str) -> dict[str, Any]:
+  """One command with an empty compilation cache, and, if it compiles, one with that cache."""
+  request, compiles = _request(dataset, setup), setup == _OURS or "compiled" in setup
   with tempfile.TemporaryDirectory() as cache:
-    cold = _command(request | {"timed_runs": [] if compiles else timed}, cache)
-    warm = _command(request | {"timed_runs": timed}, cache) if compiles else cold
+    cold = _command(request | ({"timed_runs": []} if compiles else {}), cache)
+    warm = _command(request, cache) if compiles else cold
+  return _row(request, cold, warm)
+
+
+def _row(request: dict[str, Any], cold: dict[str, Any], warm: dict[str, Any]) -> dict[str, Any]:
   if "error" in cold or "error" in warm:
     return {"error": cold.get("error") or warm["error"]}
   return {
     "device": warm["device"],
     "runs": request["runs"],
     "epochs": request["epochs"],
-    "ms_per_epoch": warm["ms_by_runs"][str(runs)],
+    "ms_per_epoch": warm["ms_by_runs"][str(request["timed_runs"][0])],
     "ms_by_runs": warm["ms_by_runs"],
-    "cold_seconds": cold["seconds"],
-    "cached_seconds": warm["seconds"],
+    "cold_seconds": cold.get("seconds"),
+    "cached_seconds": warm.get("seconds"),
     "peak_mb": cold["peak_mb"],
     "cached_peak_mb": warm["peak_mb"],
-    "val_accuracy": None if dataset == "arxiv" else warm["val_accuracy"],
+    "val_accuracy": None if request["dataset"] == "arxiv" else warm["val_accuracy"],
   }
 
 
 def _command(request: dict[str, Any], cache: str) -> dict[str, Any]:
-  start = time.time()
-  answer = ask("worker", request, cache)
-  return answer if "error" in answer else answer | {"seconds": answer["finished"] - start}
+  started = time.time()
+  found = ask("worker", request, cache)
+  return found if "error" in found else found | {"seconds": found["finished"] - started}
 
 
 def _print(dataset: str, rows: dict[str, dict[str, Any]]) -> None:
@@ -127,8 +149,7 @@ def _print(dataset: str, rows: dict[str, dict[str, Any]]) -> None:
     table.add_row(
       setup,
       f"{row['ms_per_epoch']:.3g}" if row["ms_per_epoch"] < 100 else f"{row['ms_per_epoch']:.0f}",
-      f"{row['cold_seconds']:.1f}",
-      f"{row['cached_seconds']:.1f}",
+      *(f"{row[key]:.1f}" if row[key] else "-" for key in ("cold_seconds", "cached_seconds")),
       f"{row['peak_mb']:.0f}",
       "-" if row["val_accuracy"] is None else f"{100 * row['val_accuracy']:.1f}",
     )

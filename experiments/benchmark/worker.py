@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-from experiments.benchmark.process import peak_megabytes
+from experiments.benchmark.process import peak_megabytes, wait_for_turn
 from experiments.benchmark.workload import load_workload
 
 
@@ -21,13 +21,17 @@ def measure(request: dict[str, Any]) -> dict[str, Any]:
   device, device_bytes = module.device()
   peak = device_bytes / 2**20 or peak_megabytes()
 
-  per_epoch = {}
-  for runs in request["timed_runs"]:
-    if runs != request["runs"] and setup == "nodereg_jax":
-      job(runs, 1)  # On an accelerator another number of runs compiles again.
+  for runs in request["timed_runs"] if setup == "nodereg_jax" else ():
+    job(runs, 1)  # On an accelerator another number of runs compiles again.
+  wait_for_turn()
+
+  def milliseconds(runs: int) -> float:
     start = time.perf_counter()
     job(runs, epochs)
-    per_epoch[runs] = 1000 * (time.perf_counter() - start) / (runs * epochs)
+    return 1000 * (time.perf_counter() - start) / (runs * epochs)
+
+  repeats = range(1 if device == "cpu" else 2)  # A waiting GPU has lowered its clock.
+  per_epoch = {runs: min(milliseconds(runs) for _ in repeats) for runs in request["timed_runs"]}
   return {
     "finished": finished,
     "device": device,

@@ -41,9 +41,13 @@ class Recalled(NamedTuple):
 
 
 def remember(inputs: Inputs, positions: np.ndarray | None) -> Anchors:
-  edges = np.array(inputs.adjacency.nonzero(), np.int32)
-  edges = edges[:, edges[0] != edges[1]]
-  sample = edges[:, np.random.default_rng(0).permutation(edges.shape[1])[:_SAMPLED_EDGES]]
+  adjacency = inputs.adjacency
+  drawn = np.random.default_rng(0).choice(
+    adjacency.nnz, min(adjacency.nnz, 2 * _SAMPLED_EDGES), False
+  )
+  senders = np.searchsorted(adjacency.indptr, drawn, "right") - 1
+  edges = np.array([senders, adjacency.indices[drawn]], np.int32)
+  sample = edges[:, (edges[0] != edges[1]) & (adjacency.data[drawn] != 0)][:, :_SAMPLED_EDGES]
   positions = np.zeros((len(inputs.ids), 0)) if positions is None else positions
   ids = list(map(str, inputs.ids))
   return Anchors(ids, inputs.classes.astype(np.int32), positions.astype(np.float32), sample)

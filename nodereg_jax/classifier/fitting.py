@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.special
 
 from nodereg_jax.classifier import decision, scores
 from nodereg_jax.classifier.anchors import remember
+from nodereg_jax.classifier.budget import Budget
+from nodereg_jax.classifier.costs import Size
 from nodereg_jax.classifier.environments import (
   check_environments,
   describe_environments,
@@ -18,6 +21,7 @@ from nodereg_jax.classifier.environments import (
 from nodereg_jax.classifier.inputs import read_inputs
 from nodereg_jax.classifier.model import Classifier, Predictions, consult
 from nodereg_jax.classifier.summary import describe_inputs, describe_nodes, warnings_about
+from nodereg_jax.classifier.suspects import describe_suspects, rank_suspects
 from nodereg_jax.classifier.validation import HeldOut, cross_validate
 from nodereg_jax.config import Fitting, Reading
 from nodereg_jax.errors import InputError
@@ -34,11 +38,13 @@ class Fit:
     model: Classifies further graphs, and can be saved.
     predictions: For the training graph.
     summary: Plain values: how the input was read, held-out scores, what was selected.
+    suspects: The labels, those most likely to be wrong first.
   """
 
   model: Classifier
   predictions: Predictions
   summary: dict[str, Any]
+  suspects: pd.DataFrame
 
 
 def fit(
@@ -77,13 +83,9 @@ def fit(
   counts = np.bincount(classes[classes >= 0])
   if not inputs.adjacency.nnz and not inputs.numbers.shape[1] + inputs.bags.shape[1]:
     raise InputError("There are neither features nor edges to learn from.")
-  basis, features, finding, guard, groups = (
-    auto.Basis(),
-    (inputs.numbers, inputs.bags),
-    None,
-    None,
-    None,
-  )
+  budget = Budget(Size.of(inputs, num_classes), config)
+  basis = auto.Basis({"lean": np.array(budget.is_lean)})
+  features, finding, guard, groups = (inputs.numbers, inputs.bags), None, None, None
   if inputs.environments is not None:
     check_environments(inputs.environments, classes)
     groups = np.unique(inputs.environments, return_inverse=True)[1]
@@ -100,10 +102,7 @@ def fit(
   views = dataclasses.replace(
     auto.make_views(*features, inputs.adjacency, basis), environments=groups
   )
-  if config.method == "auto":
-    tried = auto.portfolio(views, counts, choices)
-  else:
-    tried = [auto.single_expert(views, config.method, choices)]
+  tried = budget.experts(views, counts, choices)
 
   held = cross_validate(views, tried, classes, config.seed, watch.part(0, 85, 100))
   allowed = [held.usable, held.usable & [expert.is_portable for expert in tried]]
@@ -148,9 +147,11 @@ def fit(
   )
   predictions = model.decide(inputs, evidence, embeddings, np.ones(len(classes), bool))
   probabilities = _held_out_probabilities(held, tried, shares)
-  confidence = scipy.special.softmax(model.blend(evidence), axis=1).max(axis=1)
+  suspects = rank_suspects(inputs, views, held, probabilities, config.seed)
+  confidence = predictions.confidence[np.argsort(inputs.order)]
   summary = describe_inputs(inputs, how) | {
-    "warnings": warnings_about(inputs, groups),
+    "warnings": warnings_about(inputs, groups) + budget.notes,
+    "suspects": describe_suspects(suspects),
     "held_out": scores.assess(probabilities, held.classes, held.repeats)
     if len(held.classes)
     else None,
@@ -165,7 +166,7 @@ def fit(
     **describe_nodes(inputs, views, model.blend(evidence), logits, embeddings),
     "seconds": time.perf_counter() - start,
   }
-  return Fit(model, predictions, summary)
+  return Fit(model, predictions, summary, suspects)
 
 
 def _blend(

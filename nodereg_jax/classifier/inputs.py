@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import undirected
 from nodereg_jax.config import Reading
-from nodereg_jax.data import limits
 from nodereg_jax.data.tables import nodes as node_tables
 from nodereg_jax.data.tables.columns import encode
 from nodereg_jax.data.tables.edges import read_edges
@@ -82,8 +82,6 @@ def read_inputs(
       inputs = dataclasses.replace(
         inputs, environments=_environments(environments, len(inputs.ids))
       )
-  values = inputs.bags.nnz + inputs.numbers.size
-  limits.check_graph(len(inputs.ids), inputs.adjacency.nnz, values, len(inputs.names))
   return inputs
 
 
@@ -191,8 +189,8 @@ def _adjacency(
 ) -> sp.csr_array:
   """Repeats of an edge add their weights, if they have any. Listing it both ways is no repeat."""
   data = np.ones(len(senders), bool) if weights is None else np.ravel(weights).astype(np.float64)
-  adjacency = sp.csr_array((data, (senders, receivers)), (size, size)).astype(np.float32)
-  return adjacency if directed else sp.csr_array(adjacency.maximum(adjacency.T))
+  adjacency = sp.csr_array((data, (senders, receivers)), (size, size))
+  return (adjacency if directed else undirected(adjacency)).astype(np.float32)
 
 
 def _host(value: Any) -> np.ndarray:
@@ -231,7 +229,7 @@ def _features(nodes: Any) -> np.ndarray | sp.csr_array:
     numbers = (
       sp.csr_array(nodes, dtype=np.float32)
       if sp.issparse(nodes)
-      else _host(nodes).astype(np.float32)
+      else _host(nodes).astype(np.float32, copy=False)
     )
   except (TypeError, ValueError) as error:
     raise InputError(f"Features must be numbers, or else a DataFrame: {error}.") from error

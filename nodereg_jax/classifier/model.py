@@ -8,8 +8,10 @@ import pandas as pd
 import scipy.special
 
 from nodereg_jax.classifier.anchors import Anchors, is_anchored, recall
+from nodereg_jax.classifier.costs import Size, host_bytes
 from nodereg_jax.classifier.inputs import Inputs, is_table, read_inputs
 from nodereg_jax.config import Reading
+from nodereg_jax.data import limits
 from nodereg_jax.data.tables.nodes import Schema
 from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
@@ -121,6 +123,9 @@ class Classifier:
       raise InputError(
         f"The model needs {self.num_features} features, not {inputs.numbers.shape[1]}."
       )
+    size = Size.of(inputs, len(self.classes))
+    needed = host_bytes(size, lean=bool(self.basis.get("lean")))
+    limits.check_memory(size.nodes, size.entries, needed, limits.available_bytes())
     recalled = recall(self.anchors, inputs)
     features = inputs.numbers, inputs.bags
     if self.defence:

@@ -24,7 +24,7 @@ from nodereg_jax.methods.auto import Blend, Expert
 from nodereg_jax.methods.auto.defence import Defence
 
 MODEL_FILE = "model.msgpack"
-FORMAT_VERSION = 2  # Version 1 is the same without a defence.
+FORMAT_VERSION = 3  # 2 lacks a lean basis and the settings for scale; 1 also a defence.
 
 
 def to_bytes(model: Classifier) -> bytes:

@@ -33,6 +33,11 @@ class HeldOut:
   repeats: int
 
 
+def fold_counts(num_labels: int) -> tuple[int, int]:
+  """Folds and repeats. Few labels need the repeats most, and many labels make each fold dear."""
+  return 5 if num_labels <= 5000 else 3, 2 if num_labels <= 500 else 1
+
+
 def assign_folds(classes: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
   """Each node's fold; -1 if it is unlabelled, or its class's only label, which always trains."""
   is_labelled = classes >= 0
@@ -62,9 +67,7 @@ def cross_validate(
   views: Views, experts: Sequence[Expert], classes: np.ndarray, seed: int, watch: Watch
 ) -> HeldOut:
   num_classes, num_labels = classes.max() + 1, np.sum(classes >= 0)
-  # Few labels need the repeats most, and many labels make each fold dear.
-  folds = 5 if num_labels <= 5000 else 3
-  repeats = 2 if num_labels <= 500 else 1
+  folds, repeats = fold_counts(num_labels)
   rng = np.random.default_rng(seed)
   if views.environments is None:
     assignments = [assign_folds(classes, folds, rng) for _ in range(repeats)]

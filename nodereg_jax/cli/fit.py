@@ -2,14 +2,18 @@
 
   nodereg fit --nodes=nodes.csv --edges=edges.csv --label=topic --out=result
 
-Writes predictions.csv, report.html, summary.json and the model into --out. A blank label means
-unlabelled. The training flags are rarely needed: what they leave unset is chosen for you.
+Writes predictions.csv, suspect_labels.csv, report.html, summary.json and the model into --out. A
+blank label means unlabelled. The training flags are rarely needed: what they leave unset is chosen
+for you. After a kill, the same command with the same --out resumes.
 """
+
+import functools
 
 from absl import flags
 
 from nodereg_jax import storage
 from nodereg_jax.cli import flags as cli
+from nodereg_jax.cli import launch
 from nodereg_jax.config import Fitting, Reading
 
 
@@ -29,21 +33,27 @@ def define_table_flags(values: flags.FlagValues) -> None:
 def main(values: flags.FlagValues) -> int:
   cli.require(values, "nodes", "edges")
   config, reading = cli.read_training_flags(Fitting, values), cli.read_flags(Reading, values)
+  is_first = launch.join(values)
   from nodereg_jax.classifier import fit, saving
   from nodereg_jax.report import page, spreadsheet, terminal
 
+  run = functools.partial(fit, values.nodes, values.edges, config=config, **reading)
+  if not is_first:
+    run()
+    return 0
   writers = {
     "predictions.csv": lambda result: spreadsheet.predictions_csv(result.predictions),
+    "suspect_labels.csv": lambda result: spreadsheet.suspects_csv(result.suspects),
     "report.html": lambda result: page.report_html(result.summary).encode(),
     "summary.json": lambda result: storage.json_bytes(result.summary),
     saving.MODEL_FILE: lambda result: saving.to_bytes(result.model),
   }
   if values.embeddings:
     writers["embeddings.csv"] = lambda result: spreadsheet.embeddings_csv(result.predictions)
-  with storage.output_folder(values.out) as folder:
+  with launch.workspace(values) as (folder, checkpoints):
     storage.check_outputs([folder / name for name in writers], [values.nodes, values.edges])
     with terminal.progress_bar("Fitting") as progress:
-      result = fit(values.nodes, values.edges, config=config, progress=progress, **reading)
+      result = run(progress=progress, checkpoints=checkpoints)
     storage.write_atomically({folder / name: write(result) for name, write in writers.items()})
   terminal.print_fit(result.summary)
   if not values.embeddings and (folder / "embeddings.csv").exists():

@@ -8,7 +8,7 @@ from typing import Any
 
 from absl import flags
 
-from nodereg_jax.config import Fitting, Settings
+from nodereg_jax.config import Fitting, Launch, Settings
 from nodereg_jax.errors import InputError
 
 _Config = typing.TypeVar("_Config", bound=Fitting)
@@ -90,7 +90,8 @@ def require(values: flags.FlagValues, *names: str) -> None:
 def define_training_flags(
   config: type[Fitting], values: flags.FlagValues, *, lists: bool = False
 ) -> None:
-  define_flags(config, values, lists=lists)
+  define_flags(config, values, lists=lists, skip=() if config is Fitting else ["time_limit"])
+  define_flags(Launch, values)
   define_flags(Settings, values, unset=True, lists=lists)
   description = "A method's hyperparameter, such as bim.confidence=0.6."
   flags.DEFINE_multi_string("method_option", [], description, values, module_name="nodereg")

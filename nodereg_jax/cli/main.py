@@ -34,7 +34,9 @@ def guarded(main: Callable[[], int | None]) -> NoReturn:
   try:
     sys.exit(main())
   except InputError as error:
-    print(f"Error: {error}", file=sys.stderr)
+    print(f"Error: {error}", file=sys.stderr, flush=True)
+    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+      os._exit(2)  # A normal exit would wait for the other processes, which wait for this one.
     sys.exit(2)
   except KeyboardInterrupt:
     print("Interrupted.", file=sys.stderr, flush=True)
@@ -44,7 +46,7 @@ def guarded(main: Callable[[], int | None]) -> NoReturn:
   except (MemoryError, RuntimeError) as error:
     if isinstance(error, RuntimeError) and "out of memory" not in str(error).lower():
       raise
-    sys.exit("Error: Out of memory. Try a smaller --hidden or a smaller graph.")
+    sys.exit("Error: Out of memory. Try --batch_size, --shard_graph or a smaller --hidden.")
 
 
 def use_compilation_cache() -> None:

@@ -6,12 +6,11 @@ from nodereg_jax.errors import InputError
 
 MAX_CLASSES = 500
 _BYTES_PER_TEXT_BYTE = 12
-_BYTES_PER_NODE, _BYTES_PER_NODE_AND_CLASS, _BYTES_PER_EDGE, _BYTES_PER_VALUE = 9000, 120, 200, 24
 
 
 def text_bytes() -> int:
   """The size of the largest table that can be parsed now, uncompressed."""
-  return _available() // _BYTES_PER_TEXT_BYTE
+  return available_bytes() // _BYTES_PER_TEXT_BYTE
 
 
 def check_text(source: object, size: int, room: int) -> None:
@@ -21,16 +20,13 @@ def check_text(source: object, size: int, room: int) -> None:
     )
 
 
-def check_graph(nodes: int, edges: int, values: int, classes: int) -> None:
-  """Refuses a graph whose estimated need, with `values` stored features, exceeds free memory."""
-  needed = nodes * (_BYTES_PER_NODE + classes * _BYTES_PER_NODE_AND_CLASS)
-  needed += edges * _BYTES_PER_EDGE + values * _BYTES_PER_VALUE
-  if needed > _available():
+def check_memory(nodes: int, edges: int, needed: int, free: int) -> None:
+  if needed > free:
     raise InputError(
-      f"{nodes:,} nodes, {edges:,} edges and {classes} classes need about "
-      f"{needed / 2**30:.1f} GB of memory, and {_available() / 2**30:.1f} GB are free."
+      f"{nodes:,} nodes and {edges:,} edges need about {needed / 2**30:.1f} GB of memory, "
+      f"and {free / 2**30:.1f} GB are free."
     )
 
 
-def _available() -> int:
+def available_bytes() -> int:
   return psutil.virtual_memory().available

@@ -164,7 +164,8 @@ _matmul.defvjp(lambda matrix, x: (_matmul(matrix, x), (matrix, x)), _matmul_back
 def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   pattern, width = matrix.pattern, x.shape[-1]
   x = replicated(split(x, pattern.mesh), pattern.mesh)
-  if x.ndim == 2 and width > 4 and width % 8:  # Whole SIMD vectors are up to twice as fast.
+  # Whole SIMD vectors are up to twice as fast, which pays for a copy of rows that are read often.
+  if x.ndim == 2 and width > 4 and width % 8 and len(matrix.values) > len(x):
     x = _stored(jnp.pad(x, ((0, 0), (0, -width % 8))))
 
   def weighted(weights: jax.Array, columns: jax.Array) -> jax.Array:

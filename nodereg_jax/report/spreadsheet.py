@@ -13,6 +13,10 @@ def predictions_csv(predictions: Predictions) -> bytes:
   return _csv(predictions.to_frame(), text_columns=("id", "prediction"))
 
 
+def suspects_csv(suspects: pd.DataFrame) -> bytes:
+  return _csv(suspects.copy(), text_columns=("id", "label", "prediction"))
+
+
 def embeddings_csv(predictions: Predictions) -> bytes:
   frame = pd.DataFrame(predictions.embeddings).add_prefix("e")
   frame.insert(0, "id", predictions.ids)

@@ -48,14 +48,16 @@ class Entry:
   note: str = ""
   digits: int = 1
 
-  def with_values(self, values: Iterable[float], results: Mapping[str, Any]) -> Self:
+  def with_values(self, values: Iterable[float], results: Mapping[str, Any] | None = None) -> Self:
     """Summarises values from an experiment's finished runs, and says so if some diverged."""
-    shown, diverged = list(values), sum(run["diverged"] for run in results["runs"])
+    shown = list(map(float, values))
+    runs = results["runs"] if results else [{"diverged": False}] * len(shown)
+    diverged = sum(run["diverged"] for run in runs)
     return dataclasses.replace(
       self,
       mean=statistics.fmean(shown) if shown else None,
       sd=statistics.stdev(shown) if shown[1:] else None,
-      runs=len(results["runs"]) - diverged,
+      runs=len(runs) - diverged,
       note=f"{diverged} diverged" if diverged else "",
     )
 

@@ -56,7 +56,7 @@ _TUNED: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "mixup arxiv": {"alpha": 1},
   },
   "neighbors": {
-    "drop_edge cora": _named(_DROP_EDGE, 0.4, 0.8, 0.0, 0.007, 1e-5),
+    "drop_edge cora": _named(_DROP_EDGE, 0.4, 0.8, 0.8, 0.007, 1e-5),
     "drop_edge citeseer": _named(_DROP_EDGE, 0.2, 0.3, 0.0, 0.01, 5e-4),
     "drop_edge pubmed": _named(_DROP_EDGE, 0.7, 0.5, 0.0, 0.003, 5e-3),
     "simp_gcn cora": {"weight": 50, "gate_bias": 2},

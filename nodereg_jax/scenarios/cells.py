@@ -43,7 +43,9 @@ class Cells:
   def saved(self, config: Experiment) -> Results | None:
     """The experiment's results, if it has been run."""
     path = self._path(config)
-    text = processes.from_first(path.read_bytes() if path.exists() else b"")
+    text = processes.from_first(
+      path.read_bytes() if processes.is_first() and path.exists() else b""
+    )
     with contextlib.suppress(ValueError):  # A missing or damaged file is run again.
       return json.loads(text)
     return None

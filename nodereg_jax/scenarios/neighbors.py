@@ -16,17 +16,14 @@ from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial,
 from nodereg_jax.scenarios.trials import train_trials
 from nodereg_jax.training import Labels, Settings, Task, Watch, by_accuracy
 
-_GCN = Settings(hidden=16, input_dropout=0.5, decay_last_layer=False, epochs=1000, patience=100)
+_GCN = Settings(input_dropout=0.5, epochs=1000, patience=100)
 _BY_BACKBONE = {
   "gat": {
-    "hidden": 64,
     "dropout": 0.6,
     "input_dropout": 0.6,
     "attention_dropout": 0.6,
     "learning_rate": 0.005,
-    "decay_last_layer": True,
   },
-  "sage": {"hidden": 128},
 }
 _CO_PURCHASES = ("computers", "photo")
 
@@ -34,7 +31,7 @@ _CO_PURCHASES = ("computers", "photo")
 def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   changes = _BY_BACKBONE.get(backbone, {})
   if dataset in _CO_PURCHASES:
-    changes = {"hidden": 64, "weight_decay": 1e-3} | changes
+    changes = changes | {"weight_decay": 1e-3, "input_dropout": 0.0}
   return dataclasses.replace(_GCN, **changes)
 
 

@@ -3,7 +3,13 @@
 from nodereg_jax.methods.auto.basis import Basis
 from nodereg_jax.methods.auto.blend import Blend, fit_blend, to_evidence
 from nodereg_jax.methods.auto.experts import Job, apply_expert, train_experts
-from nodereg_jax.methods.auto.portfolio import Choices, Expert, portfolio, single_expert
+from nodereg_jax.methods.auto.portfolio import (
+  Choices,
+  Expert,
+  lean_portfolio,
+  portfolio,
+  single_expert,
+)
 from nodereg_jax.methods.auto.views import Views, make_views
 
 __all__ = [
@@ -15,6 +21,7 @@ __all__ = [
   "Views",
   "apply_expert",
   "fit_blend",
+  "lean_portfolio",
   "make_views",
   "portfolio",
   "single_expert",

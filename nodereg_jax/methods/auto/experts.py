@@ -28,10 +28,11 @@ from nodereg_jax.training import (
   outputs,
   train,
 )
+from nodereg_jax.training.combine import in_the_loop
 from nodereg_jax.training.placement import graph_for, host_outputs
 
 _BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
-_SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
+SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
 _BYTES_IN_FLIGHT = 2**28
 
 
@@ -101,7 +102,7 @@ def apply_expert(
   if expert.kind == "graph":
     graph = host_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
     task = Task(graph, Labels.of([0], [0]), None, num_classes)
-    output = host_outputs(model, variables, method, task, settings)
+    output = host_outputs(model, variables, in_the_loop(method), task, settings)
     return output.logits[rows], output.hidden[rows]
 
   x, width = (
@@ -182,10 +183,10 @@ def _batches(runs: Iterator[Run]) -> Iterator[list[Run]]:
 
 def _training_nodes(known: np.ndarray) -> np.ndarray:
   """All nodes, or on a large graph a sample: their features hold their neighbourhoods already."""
-  if len(known) <= _SELF_TRAINING_NODES:
+  if len(known) <= SELF_TRAINING_NODES:
     return np.arange(len(known))
   labelled, others = np.flatnonzero(known >= 0), np.flatnonzero(known < 0)
-  room = _SELF_TRAINING_NODES * 2 // 3
+  room = SELF_TRAINING_NODES * 2 // 3
   labelled = labelled[stratified_sample(known[labelled], room // 2)]
   others = np.random.default_rng(0).permutation(others)[: room - len(labelled)]
   return np.union1d(labelled, others)

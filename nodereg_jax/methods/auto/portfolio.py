@@ -97,6 +97,12 @@ class Expert:
     return dataclasses.replace(self, options=options, settings=dataclasses.asdict(settings))
 
 
+_LABEL_PROPAGATION = Expert(
+  "label_propagation", "labels spread along the edges", "spread", prior=0.1,
+  options={"steps": 12, "restart": 0.15},
+)  # fmt: skip
+
+
 @dataclasses.dataclass(frozen=True)
 class Choices:
   """What the user has fixed. `auto` searches the rest.
@@ -184,18 +190,26 @@ def portfolio(
     )
     around = (*has("roles", "positions"), "labels")
     experts.append(network("nearby_labels", "the labels one and two steps away", around, 0.3, 0.0))
-    options = {"steps": 12, "restart": 0.15}
-    experts.append(
-      Expert(
-        "label_propagation", "labels spread along the edges", "spread", prior=0.1, options=options
-      )
-    )
+    experts.append(_LABEL_PROPAGATION)
   return experts
+
+
+def lean_portfolio(views: Views, choices: Choices) -> list[Expert]:
+  """For a graph too large for the rest: one network that can be sampled or sharded."""
+  unused = ("double_balancing.", "smoothing.")
+  options = {name: value for name, value in choices.options.items() if not name.startswith(unused)}
+  regularizer = choices.regularizer or (
+    "nodereg" if any("nodereg." in k for k in options) else None
+  )
+  own = Choices({"backbone": "sage", **choices.settings}, regularizer, options)
+  network = single_expert(views, "balanced_softmax", own)
+  network = dataclasses.replace(network, name="network", description="one graph neural network")
+  return [network, _LABEL_PROPAGATION] if views.adjacency.nnz else [network]
 
 
 def single_expert(views: Views, method: str, choices: Choices) -> Expert:
   """One named method on a node's own features, in place of the portfolio."""
-  blocks = ("own",) if "own" in views.blocks else ("roles", "positions")
+  blocks = ("own",) if "own" in views.blocks else tuple(views.blocks)
   settings = {"epochs": 200, "anneal": True, **choices.settings}
   regularizer = choices.regularizer or "none"
   return Expert(

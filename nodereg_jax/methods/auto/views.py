@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import diffused, normalized, row_mean, with_loops
+from nodereg_jax.adjacency import diffused, normalized, row_mean, with_loops, without_self_loops
 from nodereg_jax.methods.auto import structure
 from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
 
@@ -31,6 +32,7 @@ class Views:
     directions: Matrices that sum over a node's neighbours: one, or senders and receivers apart.
     positions: Before scaling, if there is such a block.
     has_numbers: Whether any feature is not part of a bag.
+    is_lean: Whether the one block is `own`, or without features `roles`.
     environments: Each node's, numbered, for a named method that reads them.
   """
 
@@ -40,6 +42,7 @@ class Views:
   directions: list[sp.csr_array]
   positions: np.ndarray | None
   has_numbers: bool
+  is_lean: bool
   environments: np.ndarray | None = None
 
   def row_width(self, num_classes: int) -> int:
@@ -52,9 +55,8 @@ class Views:
   ) -> np.ndarray:
     """Some rows of some blocks, side by side. The block `labels` is made from `one_hot`."""
     context = lambda: structure.label_context(self.directions, self.undirected, one_hot)
-    return np.hstack(
-      [(context() if name == "labels" else self.blocks[name])[rows] for name in names]
-    )
+    parts = [(context() if name == "labels" else self.blocks[name])[rows] for name in names]
+    return np.hstack(parts) if parts[1:] else parts[0]
 
 
 def make_views(
@@ -70,25 +72,34 @@ def make_views(
     numbers: Features on any scale, NaN where missing. Many sparse columns count as a bag.
     bags: Word or category indicators.
     adjacency: `[u, v]` is the weight of the edge from u to v.
-    basis: Empty for training, and the same one for predicting.
+    basis: Empty for training, and the same one for predicting. If it holds `lean` as true, nothing
+      is computed from the edges, unless there are no features.
     known_positions: For predicting: the trained positions, and a mask of the nodes that have one.
   """
-  adjacency = sp.csr_array(adjacency - sp.diags_array(adjacency.diagonal()), dtype=np.float32)
+  adjacency = sp.csr_array(without_self_loops(adjacency), dtype=np.float32)
   adjacency.eliminate_zeros()
   adjacency /= basis.keep(
     "weight", lambda: np.median(adjacency.data) if adjacency.nnz else np.float32(1)
   )
   undirected = sp.csr_array(adjacency.maximum(adjacency.T))
-  is_directed = basis.keep("directed", lambda: (adjacency != undirected).nnz > 0)
+  differs = (adjacency != undirected).nnz > 0
+  is_directed = basis.keep("directed", lambda: differs)
+  adjacency = adjacency if differs else undirected  # One copy.
   directions = [adjacency.T.tocsr(), adjacency] if is_directed else [undirected]
 
   dense, bags = separate(numbers, bags, basis.keep("is_bag", lambda: bag_columns(numbers)))
-  blocks = _feature_blocks(dense, bags, undirected, directions, basis)
-  is_narrow = dense.shape[1] + bags.shape[1] <= _NARROW
-  roles = basis.standardized("roles", structure.roles(adjacency, undirected, thorough=is_narrow))
-  if not blocks:
-    roles = np.hstack([roles, basis.binned("roles", roles)])
-  blocks["roles"] = basis.scaled("roles", roles)
+  is_lean = bool(basis.keep("lean", lambda: False))
+  own = _own_features(dense, bags, basis)
+  if is_lean:
+    blocks = {"own": np.hstack([part.scaled for part in own.values()])} if own else {}
+  else:
+    blocks = _feature_blocks(own, dense.shape[1], undirected, directions, basis)
+  is_narrow = dense.shape[1] + bags.shape[1] <= _NARROW and not is_lean
+  if not (is_lean and blocks):
+    roles = basis.standardized("roles", structure.roles(adjacency, undirected, thorough=is_narrow))
+    if not blocks:
+      roles = np.hstack([roles, basis.binned("roles", roles)])
+    blocks["roles"] = basis.scaled("roles", roles)
   positions = None
   if is_narrow:
     if known_positions is None:
@@ -96,7 +107,7 @@ def make_views(
     else:
       positions = structure.extended_positions(undirected, *known_positions)
     blocks["positions"] = basis.scaled("positions", positions)
-  return Views(blocks, adjacency, undirected, directions, positions, dense.shape[1] > 0)
+  return Views(blocks, adjacency, undirected, directions, positions, dense.shape[1] > 0, is_lean)
 
 
 def bag_columns(numbers: Matrix) -> np.ndarray:
@@ -122,36 +133,52 @@ def separate(
   )
 
 
+class _Own(NamedTuple):
+  """One kind of a node's own features. Bags also keep their earlier forms, to be smoothed."""
+
+  scaled: np.ndarray
+  words: Any = None
+  topics: Any = None
+
+
+def _own_features(dense: np.ndarray, bags: sp.csr_array, basis: Basis) -> dict[str, _Own]:
+  own = {}
+  if bags.shape[1]:
+    words = basis.idf_weighted("bags", bags)
+    topics = basis.projected("bags", words, _OWN_WIDTH, centered=False)
+    own["bags"] = _Own(basis.scaled("bags", topics), words, topics)
+  if dense.shape[1]:
+    x = basis.standardized("numbers", dense)
+    x = basis.projected("numbers", x, _OWN_WIDTH) if x.shape[1] > _PROPAGATED_WIDTH else x
+    own["numbers"] = _Own(basis.scaled("numbers", x))
+  return own
+
+
 def _feature_blocks(
-  dense: np.ndarray,
-  bags: sp.csr_array,
+  parts: dict[str, _Own],
+  num_numbers: int,
   undirected: sp.csr_array,
   directions: list[sp.csr_array],
   basis: Basis,
 ) -> dict[str, np.ndarray]:
   smoother = normalized(with_loops(undirected))
-  own, shared, blocks = [], [], {}
+  own, shared, blocks = [part.scaled for part in parts.values()], [], {}
   smoothed: dict[str, list[np.ndarray]] = {name: [] for name in _DIFFUSIONS}
-  if bags.shape[1]:
-    words = basis.idf_weighted("bags", bags)
-    topics = basis.projected("bags", words, _OWN_WIDTH, centered=False)
-    own.append(basis.scaled("bags", topics))
-    shared.append(own[-1][:, :_NEIGHBOR_WIDTH])
+  if "bags" in parts:
+    scaled, words, topics = parts["bags"]
+    shared.append(scaled[:, :_NEIGHBOR_WIDTH])
     work = (undirected.nnz + 4 * len(topics)) * words.shape[1]
     is_affordable = basis.keep("full_width", lambda: work <= _MAX_FULL_WIDTH_WORK)
     for name, diffusion in _DIFFUSIONS.items():
       x = words.toarray() if is_affordable and name == "propagated" else topics
       x = unit_rows(diffused(smoother, x, *diffusion))
       smoothed[name].append(3 * unit_rows(basis.projected(f"{name}.bags", x, _PROPAGATED_WIDTH)))
-  if dense.shape[1]:
-    x = basis.standardized("numbers", dense)
-    is_wide = x.shape[1] > _PROPAGATED_WIDTH
-    own.append(basis.scaled("numbers", basis.projected("numbers", x, _OWN_WIDTH) if is_wide else x))
+  if "numbers" in parts:
     shared.append(own[-1][:, :_PROPAGATED_WIDTH])
     for name, diffusion in _DIFFUSIONS.items():
       x = diffused(smoother, shared[-1], *diffusion)
       smoothed[name].append(basis.scaled(f"{name}.numbers", x))
-    if dense.shape[1] <= _NARROW:
+    if num_numbers <= _NARROW:
       blocks["bins"] = basis.scaled("bins", basis.binned("bins", own[-1]))
   if not own:
     return {}

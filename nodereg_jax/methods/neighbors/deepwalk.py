@@ -22,7 +22,7 @@ class DeepWalk(Method):
   takes_backbone = False
   defaults = {
     "hidden": 64,
-    "learning_rate": 0.05,
+    "learning_rate": 0.02,
     "anneal": True,
     "weight_decay": 0.0,
     "epochs": 200,
@@ -34,7 +34,7 @@ class DeepWalk(Method):
   )
   length: int = hyperparameter(40, "Nodes in a walk.", static=True, at_least=2)
   window: int = hyperparameter(5, "How far along a walk a context lies.", static=True, at_least=1)
-  decay: float = hyperparameter(0.01, "L2 on the classifier.", at_least=0)
+  decay: float = hyperparameter(0.1, "L2 on the classifier.", at_least=0)
 
   @staticmethod
   def other_graph() -> InputError:

@@ -8,7 +8,7 @@ from nodereg_jax.training import Batch, Method, Step
 class DropEdge(Method):
   """Each epoch trains on a fresh share of the directed edges, normalised anew."""
 
-  defaults = {"hidden": 128, "decay_last_layer": True, "epochs": 400}
+  defaults = {"hidden": 128, "epochs": 400}
 
   keep: float = hyperparameter(0.7, "The share of edges that stay.", at_least=0, at_most=1)
 

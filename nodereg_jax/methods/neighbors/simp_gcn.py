@@ -23,8 +23,6 @@ class SimPGCN(Method):
     "hidden": 128,
     "dropout": 0.5,
     "learning_rate": 0.01,
-    "weight_decay": 5e-4,
-    "decay_last_layer": True,
     "epochs": 200,
   }
 

@@ -1,0 +1,62 @@
+"""The labels that are most likely wrong."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nodereg_jax.classifier.inputs import Inputs
+from nodereg_jax.classifier.validation import HeldOut
+from nodereg_jax.methods.auto import Views
+from nodereg_jax.methods.neighbors import neighbor_consistency
+from nodereg_jax.training import Labels
+
+_CONSISTENCY_WEIGHT = 0.5  # Beside a log-probability. Alone, the score finds far fewer.
+_SHOWN = 20
+
+
+def rank_suspects(
+  inputs: Inputs, views: Views, held: HeldOut, probabilities: np.ndarray, seed: int
+) -> pd.DataFrame:
+  """Every label that was held out, the most suspicious first.
+
+  Args:
+    inputs: The training data.
+    views: Its blocks.
+    held: The cross-validation.
+    probabilities: For its rows, from a blend that did not see their labels either.
+    seed: For the consistency scores.
+  """
+  nodes, rows = np.unique(held.nodes, return_inverse=True)
+  means = np.zeros((len(nodes), len(inputs.names)))
+  np.add.at(means, rows, probabilities / held.repeats)
+  classes, names = inputs.classes[nodes], np.array(inputs.names, object)
+  own, consistency = means[np.arange(len(nodes)), classes], np.zeros(len(nodes))
+  if len(nodes) and "own" in views.blocks and views.adjacency.nnz:
+    consistency = neighbor_consistency(
+      views.undirected,
+      views.blocks["own"],
+      Labels.of(nodes, classes),
+      len(names),
+      context="mean" if views.is_lean else "pagerank",
+      seed=seed,
+    )
+  frame = pd.DataFrame({
+    "id": inputs.ids[nodes],
+    "label": names[classes],
+    "prediction": names[means.argmax(axis=1)],
+    "suspicion": -np.log(np.maximum(own, 1e-12)) - _CONSISTENCY_WEIGHT * consistency,
+    "p_label": own,
+    "p_prediction": means.max(axis=1),
+    "consistency": consistency.astype(float),
+  })  # fmt: skip
+  return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)
+
+
+def describe_suspects(suspects: pd.DataFrame) -> dict[str, Any]:
+  """The first of the labels that their held-out prediction contradicts, as plain values."""
+  disputed = suspects[suspects.label != suspects.prediction]
+  return {
+    "disputed": len(disputed),
+    "first": disputed[:_SHOWN].astype({"id": str}).to_dict("records"),
+  }
