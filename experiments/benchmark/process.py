@@ -54,7 +54,7 @@ def answer(process: subprocess.Popen, said: str = "") -> dict[str, Any]:
   return json.loads(next(line for line in reversed(lines) if line.startswith("{")))
 
 
-def peak_megabytes() -> float:
-  """This process's peak resident memory."""
+def peak_megabytes(usage: Any = None) -> float:
+  """The peak resident memory of this process, or of a child with that resource usage."""
   unit = 1 if sys.platform == "darwin" else 1024
-  return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
+  return (usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss * unit / 2**20

@@ -26,7 +26,7 @@ def prepare_for_sampling(graph: jraph.GraphsTuple) -> PreparedGraph:
   graph = jax.device_put(graph._replace(**jax.tree.map(lambda x: x[order], edges)))
   loops = jnp.arange(size)
   rows, columns = (jnp.concatenate([end, loops]) for end in (graph.receivers, graph.senders))
-  starts = jax.device_put(np.append(0, ends).astype(np.int32))
+  starts = jax.device_put(np.pad(ends, (1, 0)).astype(np.int32))
   cache = Cache(Pattern(rows, columns, (size, size)), ((len(order), size),), starts=starts)
   return with_cache(graph, cache)
 
