@@ -35,6 +35,8 @@ def test_fit_then_predict_in_a_new_process(nodereg, tables, tmp_path):
   assert set(first.prediction) == {"cat", "'=dog", "<i>eel</i>"}
   np.testing.assert_allclose(first.iloc[:, 3:].sum(axis=1), 1, atol=1e-5)
   assert read(tmp_path / "fit/embeddings.csv").id.equals(first.id)
+  suspects = read(tmp_path / "fit/suspect_labels.csv")
+  assert suspects.suspicion.is_monotonic_decreasing and set(suspects.label) == set(first.prediction)
   page = (tmp_path / "fit/report.html").read_text("utf-8")
   assert "&lt;i&gt;eel" in page and not any(x in page for x in ("<i>", "<b>x", "http", "<script"))
 

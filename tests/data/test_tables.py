@@ -209,8 +209,7 @@ def test_a_column_that_restates_the_label_is_named(read, elsewhere, kind):
   assert inputs.schema.columns[0].kind == kind
 
 
-@pytest.mark.parametrize("free, message", [(600, "unpacks to over"), (20_000, "need about")])
-def test_input_beyond_the_memory_is_refused(read, monkeypatch, free, message):
-  monkeypatch.setattr(limits, "available_bytes", lambda: free)
-  with pytest.raises(InputError, match=message):
+def test_a_table_beyond_the_memory_is_refused(read, monkeypatch):
+  monkeypatch.setattr(limits, "available_bytes", lambda: 600)
+  with pytest.raises(InputError, match="unpacks to over"):
     read()

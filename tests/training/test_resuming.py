@@ -1,0 +1,56 @@
+import dataclasses
+
+import chex
+import pytest
+
+from nodereg_jax.methods import make_method
+from nodereg_jax.training import Checkpoints, Run, Settings, train
+
+QUICK = Settings(hidden=8, epochs=30, learning_rate=0.05)
+
+
+def assert_same(first, second):
+  chex.assert_trees_all_equal(list(map(vars, first)), list(map(vars, second)))
+
+
+def stopped(runs, checkpoints, after):
+  def interrupt(done, total):
+    if done > after:
+      raise KeyboardInterrupt
+
+  with pytest.raises(KeyboardInterrupt), checkpoints:
+    train(runs, progress=interrupt, checkpoints=checkpoints)
+
+
+def test_a_later_stage_resumes_to_the_same_bits(task, tmp_path):
+  runs = [Run(task, make_method("bim", options={"bim.stages": 2, "bim.confidence": 0.5}), QUICK)]
+  expected, checkpoints, counts = train(runs), Checkpoints(tmp_path / "kept", 0), []
+  stopped(runs, checkpoints, after=40)
+  with checkpoints:
+    found = train(runs, progress=lambda done, _: counts.append(done), checkpoints=checkpoints)
+    assert_same(train(runs, checkpoints=checkpoints), expected)  # Now from the finished snapshot.
+  assert_same(found, expected)
+  assert counts[0] == 30 and counts[1] > 40 and not any(tmp_path.iterdir())
+
+
+def test_another_runs_snapshot_or_a_damaged_one_is_not_used(task, tmp_path):
+  run, checkpoints = Run(task, settings=QUICK), Checkpoints(tmp_path, 0)
+  stopped([run], checkpoints, after=10)
+  (path,) = tmp_path.iterdir()
+  others = [
+    dataclasses.replace(run, seed=1),
+    dataclasses.replace(run, settings=dataclasses.replace(QUICK, learning_rate=0.01)),
+    dataclasses.replace(
+      run, task=task.replace(train=task.train.replace(nodes=task.train.nodes + 1))
+    ),
+  ]
+  assert_same(train(others, checkpoints=checkpoints), train(others))
+  path.write_bytes(path.read_bytes()[:-9] + bytes(9))
+  assert_same(train([run], checkpoints=checkpoints), train([run]))
+
+
+def test_training_goes_on_where_no_snapshot_can_be_written(task, tmp_path, caplog):
+  (tmp_path / "file").touch()
+  runs = [Run(task, settings=QUICK)]
+  assert_same(train(runs, checkpoints=Checkpoints(tmp_path / "file/below", 0)), train(runs))
+  assert "without a checkpoint" in caplog.text
