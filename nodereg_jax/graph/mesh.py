@@ -23,6 +23,16 @@ def place(tree: Any, mesh: Mesh | None) -> Any:
   return jax.tree.map(lambda x: jax.make_array_from_callback(x.shape, rows, x.__getitem__), tree)
 
 
+def off_the_host(tree: Any) -> Any:
+  """Copies host arrays to the default device. `device_put` refuses arrays that span processes."""
+  return jax.tree.map(lambda x: x if isinstance(x, jax.Array) else jax.device_put(x), tree)
+
+
+def settled(tree: Any) -> Any:
+  """Waits for it. CPU processes confuse the messages of two programs that run at once."""
+  return jax.block_until_ready(tree) if jax.process_count() > 1 else tree
+
+
 def split(tree: Any, mesh: Mesh | None) -> Any:
   """Under `jit`: each device holds its own rows."""
   return _constrained(tree, mesh, P(AXIS))

@@ -18,6 +18,7 @@ from jax.typing import ArrayLike
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.graph.dense import project
 from nodereg_jax.graph.features import Features, matmul
+from nodereg_jax.graph.mesh import settled
 from nodereg_jax.graph.prepared import (
   cache_of,
   is_block,
@@ -187,7 +188,7 @@ def precompute(
   ):
     matrices = {**cache.matrices, propagation.name: adjacency(graph, propagation)}
     return with_cache(graph, cache.replace(matrices=matrices))
-  derived, product = _precomputed(graph, propagation, features)
+  derived, product = settled(_precomputed(graph, propagation, features))
   # Only what is new comes out of the compiled function, so the rest is not copied.
   matrix = SparseMatrix(cache.pattern.T if propagation.reverse else cache.pattern, *derived)
   cache = cache.replace(matrices={**cache.matrices, propagation.name: matrix})

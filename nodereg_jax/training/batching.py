@@ -65,8 +65,9 @@ class Stack:
 
   def __init__(self, problems: Sequence[Problem], device: Any = None) -> None:
     self.size = len(problems)
+    put = functools.partial(jax.device_put, device=device) if device else mesh.off_the_host
     if self.size == 1:
-      self.problem, self._axes = jax.device_put(problems[0], device), None
+      self.problem, self._axes = put(problems[0]), None
       return
     axes = []
 
@@ -76,7 +77,7 @@ class Stack:
       axes.append(None if is_shared else 0)
       return leaves[0] if is_shared else np.stack(leaves)
 
-    self.problem = jax.device_put(jax.tree.map_with_path(stacked, *problems), device)
+    self.problem = put(jax.tree.map_with_path(stacked, *problems))
     self._axes = tuple(axes)
 
   def split(self, tree: Any) -> list[Any]:
@@ -89,7 +90,7 @@ class Stack:
   def call(self, function: Callable, state: Any = None, *common: Any) -> Any:
     """Compiled `function(problem)`, or `function(problem, state, *common)`, for every problem."""
     states = () if state is None else (state,)
-    return _compiled(function, self._axes)(self.problem, states, common)
+    return mesh.settled(_compiled(function, self._axes)(self.problem, states, common))
 
 
 @functools.cache

@@ -67,7 +67,7 @@ def placed(
     return model.precompute_layers(graphs.prepare_for_sampling(graph), False)
   if settings.shard_graph:
     graph = graphs.prepare(graph, mesh.all_devices())
-  return jax.device_put(model.precompute(method.precompute(graph)))
+  return mesh.settled(mesh.off_the_host(model.precompute(method.precompute(graph))))
 
 
 def outputs_in_trace(

@@ -63,7 +63,7 @@ def test_a_cell_is_reused_only_for_the_same_configuration_data_and_code(tmp_path
   for name, value in (changes | {"protocol": "redrawn", "imbalance_ratio": 0.2}).items():
     assert store.saved(configured(config, {name: value})) is None, name
   with monkeypatch.context() as patch:
-    patch.setattr(cells, "source_digest", lambda: "edited")
+    patch.setattr(cells.storage, "source_digest", lambda: "edited")
     assert store.saved(config) is None
   with monkeypatch.context() as patch:
     other = dataclasses.replace(generate_citations(), features=generate_citations(seed=1).features)
