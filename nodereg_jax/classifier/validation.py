@@ -66,7 +66,7 @@ def folds_across(
 def cross_validate(
   views: Views, experts: Sequence[Expert], classes: np.ndarray, seed: int, watch: Watch
 ) -> HeldOut:
-  num_classes, num_labels = classes.max() + 1, np.sum(classes >= 0)
+  num_classes, num_labels = classes.max() + 1, int(np.sum(classes >= 0))
   folds, repeats = fold_counts(num_labels)
   rng = np.random.default_rng(seed)
   if views.environments is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from nodereg_jax.scenarios.trials import train_trials
 from nodereg_jax.training import Labels, Settings, Task, Watch, by_accuracy
 
 _GCN = Settings(input_dropout=0.5, epochs=1000, patience=100)
-_BY_BACKBONE = {
+_BY_BACKBONE: dict[str, dict[str, Any]] = {
   "gat": {
     "dropout": 0.6,
     "input_dropout": 0.6,

@@ -83,8 +83,8 @@ outputs = jax.jit(outputs_in_trace, static_argnums=0)
 
 def host_outputs(
   model: models.Model, variables: Named, method: Method, task: Task, settings: Settings
-) -> models.Output:
-  """`outputs` as NumPy arrays. The graph is sharded if the settings say so."""
+) -> Any:
+  """`outputs`, but for its extras, as NumPy arrays. The graph is sharded if the settings say so."""
   graph = task.evaluated_graph
   size = graphs.num_nodes(graph)
   if settings.shard_graph:
