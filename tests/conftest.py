@@ -1,6 +1,7 @@
 import os
 import pathlib
 
+import jax
 import numpy as np
 import pytest
 
@@ -9,7 +10,9 @@ from nodereg_jax.graph import graph_from_adjacency
 from nodereg_jax.training import Labels, Task
 
 # The tests' graphs are tiny, so they wait for the compiler. The command's own tests undo this.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# JAX 0.10 still has its older code generator, which compiles three times as fast.
+older = " --xla_cpu_use_fusion_emitters=false" * jax.__version__.startswith("0.10.")
+os.environ.setdefault("XLA_FLAGS", f"--xla_backend_optimization_level=0{older}")
 
 
 @pytest.fixture(scope="session")

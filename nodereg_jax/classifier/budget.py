@@ -70,7 +70,7 @@ class Budget:
     """Switches a network to sampling if it has to, and chooses the epochs that suit that."""
     (method, settings), given = expert.build(), self._config.settings
     check_placement(method, settings)
-    if not {"batch_size", "shard_graph"} & given.keys() and settings.backbone != "mlp":
+    if "batch_size" not in given and not settings.shard_graph and settings.backbone != "mlp":
       fits, whole = self._fits(settings, self.is_lean), needs_whole_graph(method)
       if whole and not fits:
         raise InputError(

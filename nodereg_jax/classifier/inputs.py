@@ -95,18 +95,23 @@ def _from_tables(
   if training:
     label = node_tables.label_column(table, reading)
     names, classes = node_tables.node_labels(table, label, reading.unlabelled)
-  by_id = np.argsort(ids, kind="stable")
-  table = dataclasses.replace(table, frame=table.frame.iloc[by_id])
-  ids, classes = ids[by_id], classes[by_id]
   if not is_table(edges):
     raise InputError("A node table needs an edge table: a file or a DataFrame of ids.")
-  links = read_edges(edges, reading, pd.Index(ids, dtype=object))
+  links, size, warnings = read_edges(edges, reading, pd.Index(ids, dtype=object)), len(ids), []
+  is_linked = size - 1 in links.senders or size - 1 in links.receivers
+  if node_tables.means_totals(ids[-1]) and classes[-1] < 0 and not is_linked and size > 1:
+    warnings.append(f"The last row, {ids[-1]!r}, was left out: it has no label and no edge.")
+    size -= 1
+  by_id = np.argsort(ids[:size], kind="stable")
+  table = dataclasses.replace(table, frame=table.frame.iloc[by_id])
+  ids, classes, order = ids[by_id], classes[by_id], np.argsort(by_id).astype(np.int32)
   weights = links.weights
   if schema is None:
     schema = node_tables.infer_schema(table, reading, links.weight_column)
-    schema, warnings = check_for_leaks(table, schema, classes)
+    schema, leaks = check_for_leaks(table, schema, classes)
+    warnings += leaks
   else:
-    warnings = _differences(table, schema)
+    warnings += _differences(table, schema)
     if schema.weight and weights is None:
       raise InputError(f"The edge table lacks a column that the model needs: {schema.weight!r}.")
     weights = weights if schema.weight else None
@@ -114,9 +119,9 @@ def _from_tables(
     warnings.append(f"{table.source} is not Unicode, and was read as Windows-1252 (Western).")
   numbers, bags = encode(table, schema.columns, reading.dates)
   adjacency = _adjacency(
-    len(ids), links.senders, links.receivers, weights, directed=reading.directed
+    size, order[links.senders], order[links.receivers], weights, directed=reading.directed
   )
-  order, column = np.argsort(by_id), reading.environment and table.column(reading.environment)
+  column = reading.environment and table.column(reading.environment)
   environments = node_tables.node_environments(table, column) if column else None
   return Inputs(
     ids,

@@ -24,7 +24,7 @@ from nodereg_jax.methods.auto import Blend, Expert
 from nodereg_jax.methods.auto.defence import Defence
 
 MODEL_FILE = "model.msgpack"
-FORMAT_VERSION = 3  # 2 lacks a lean basis and the settings for scale; 1 also a defence.
+FORMAT_VERSION = 3  # 2 lacks lean bases, class counts and sampling; 1 also lacks a defence.
 
 
 def to_bytes(model: Classifier) -> bytes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import pathlib
+import sys
 from collections.abc import Iterator
 
 from absl import flags
@@ -38,4 +39,9 @@ def workspace(values: flags.FlagValues) -> Iterator[tuple[pathlib.Path, storage.
     storage.output_folder(values.out) as folder,
     storage.Checkpoints(folder / "checkpoints", values.checkpoint_seconds) as checkpoints,
   ):
-    yield folder, checkpoints
+    try:
+      yield folder, checkpoints
+    except KeyboardInterrupt:
+      if not values.out and any(folder.iterdir()):
+        print(f"To resume, add --out={folder}", file=sys.stderr)
+      raise

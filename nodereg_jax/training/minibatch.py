@@ -11,16 +11,7 @@ from nodereg_jax.training.combine import parts_of
 from nodereg_jax.training.method import Named
 from nodereg_jax.training.problem import Problem
 from nodereg_jax.training.step import Learner, learn
-from nodereg_jax.training.task import Labels, Task
-
-
-class _Drawn(Labels):
-  """A batch of labels, which reports the class counts of them all."""
-
-  totals: jax.Array
-
-  def counts(self, num_classes: int) -> jax.Array:
-    return self.totals
+from nodereg_jax.training.task import Labels, LabelSample, Task
 
 
 def learn_in_batches(
@@ -41,7 +32,9 @@ def learn_in_batches(
   def step(index: jax.Array, carry: tuple[Learner, jax.Array]) -> tuple[Learner, jax.Array]:
     draw_key, step_key = jax.random.split(jax.random.fold_in(key, index))
     chosen = order[(index * size + slots) % count]  # The last batch fills up from the start.
-    drawn = _Drawn(slots, labels.classes[chosen], labels.weights[chosen], slots < count, totals)
+    drawn = LabelSample(
+      slots, labels.classes[chosen], labels.weights[chosen], slots < count, totals
+    )
     batch = problem.replace(task=_batch_task(problem, labels.nodes[chosen], drawn, draw_key))
     learner, loss = learn(batch, carry[0], epoch, step_key, _no_evaluation, val_loss)
     return learner, carry[1] + loss

@@ -64,6 +64,15 @@ class Labels(struct.PyTreeNode):
     return jnp.sum(jax.nn.one_hot(self.classes, num_classes) * self.mask[:, None], axis=0)
 
 
+class LabelSample(Labels):
+  """Some of the labels, which report the class counts of them all."""
+
+  totals: Any
+
+  def counts(self, num_classes: int) -> jax.Array:
+    return self.totals
+
+
 Selection = Callable[[jax.Array, Labels], jax.Array]  # The labelled nodes' logits → a score.
 
 

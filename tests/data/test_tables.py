@@ -213,3 +213,14 @@ def test_a_table_beyond_the_memory_is_refused(read, monkeypatch):
   monkeypatch.setattr(limits, "available_bytes", lambda: 600)
   with pytest.raises(InputError, match="unpacks to over"):
     read()
+
+
+def test_a_row_of_totals_is_no_node_unless_an_edge_names_it(read):
+  summed = NODES + "Total,-0.375,,,\n"
+  assert_same(read(summed), read())
+  assert "'Total'" in read(summed).warnings[0]
+  assert "Total" in read(summed, EDGES + "Total,NA,1\n").ids
+
+
+def test_an_accent_may_be_a_letter_of_its_own(read):
+  assert_same(read(edges=EDGES.replace("ü", "u\u0308")), read())

@@ -9,6 +9,7 @@ from nodereg_jax.config import Fitting
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import structure, trees
 from nodereg_jax.scenarios import Experiment, run_experiment
+from nodereg_jax.training import Watch
 from tests.graphs import assert_close
 
 
@@ -74,3 +75,17 @@ def test_auto_is_the_default_and_far_ahead_of_plain_training():
   assert default["config"]["method"] == "auto" and sum(default["runs"][0]["blend"].values()) > 0
   score = lambda results: results["summary"]["test"]["macro_f1"]["mean"]
   assert score(default) > score(plain) + 0.15
+
+
+def test_an_expert_predicts_with_the_class_counts_that_it_was_trained_on(small_dataset, task):
+  data, known = small_dataset, np.full(150, -1)
+  known[task.train.nodes] = task.train.classes
+  basis = auto.Basis({"lean": np.array(True)})
+  views = auto.make_views(data.features, sp.csr_array((150, 0)), data.adjacency, basis)
+  plain, corrected = (
+    auto.single_expert(views, name, auto.Choices({"epochs": 3, "backbone": "mlp"}))
+    for name in ("erm", "pc_softmax")
+  )
+  (variables,) = auto.train_experts(views, 3, [auto.Job(corrected, known, 0)], Watch())
+  a, b = (auto.apply_expert(views, e, variables, 0 * known - 1, 3)[0] for e in (plain, corrected))
+  assert_close(a - b, np.tile(np.log([8, 8, 2]), (150, 1)))

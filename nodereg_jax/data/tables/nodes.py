@@ -101,6 +101,11 @@ def label_column(table: Table, reading: Reading) -> str:
   return found[0]
 
 
+def means_totals(node_id: str) -> bool:
+  """Whether it is what a spreadsheet calls its row of sums."""
+  return name_key(node_id).rstrip(":") in ("total", "totals", "grand_total", "sum")
+
+
 def node_ids(table: Table, name: str) -> np.ndarray:
   ids = table.text(name)
   if (ids == "").any():

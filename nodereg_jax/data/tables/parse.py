@@ -6,7 +6,7 @@ import dataclasses
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import pandas as pd
 
@@ -47,18 +47,15 @@ def parse(source: str, text: str, expected: Expected) -> Table:
   names = unique_names(source, first) if has_header else [str(i + 1) for i in range(width)]
   table = Table(source, pd.DataFrame(columns=names), has_header, delimiter)
 
-  # pandas pads a short row without a word and knows no row numbers, so it gets checked rows only.
-  numbers, checked = [], io.BytesIO()
-  for line, row in itertools.chain(head[start + has_header :], rows):
-    if len(row) < width or "".join(row[width:]).strip():
-      raise _ragged(source, (line, row), width)
-    numbers.append(line)
-    checked.write((_FIELD_END.join(row[:width]) + _ROW_END).encode())
-  if not numbers:
+  body = head[start + has_header :]
+  if not body:
     return table
-  checked.seek(0)
+  # pandas pads a short row without a word and knows no row numbers, so it gets checked rows only.
+  numbers, checked = _plain_rows(text, body[0][0], delimiter, width) or _checked_rows(
+    source, itertools.chain(body, rows), width
+  )
   frame = pd.read_csv(
-    checked,
+    io.BytesIO(checked),
     sep=_FIELD_END,
     lineterminator=_ROW_END,
     quoting=csv.QUOTE_NONE,
@@ -69,6 +66,36 @@ def parse(source: str, text: str, expected: Expected) -> Table:
     low_memory=False,
   )
   return dataclasses.replace(table, frame=frame.set_axis(numbers))
+
+
+def _checked_rows(source: str, rows: Iterable[Row], width: int) -> tuple[Sequence[int], bytes]:
+  """The rows' numbers, and their cells between ASCII's separators."""
+  numbers, checked = [], io.BytesIO()
+  for line, row in rows:
+    if len(row) < width or "".join(row[width:]).strip():
+      raise _ragged(source, (line, row), width)
+    numbers.append(line)
+    checked.write((_FIELD_END.join(row[:width]) + _ROW_END).encode())
+  return numbers, checked.getvalue()
+
+
+def _plain_rows(
+  text: str, line: int, delimiter: str, width: int
+) -> tuple[Sequence[int], bytes] | None:
+  """`_checked_rows` from `line` on, all at once, if there is no quote, padding or odd row."""
+  start = next(itertools.islice(_LINE.finditer(text), line - 1, None)).start()
+  body, mark = (
+    text[start:].encode().replace(b"\r\n", b"\n").rstrip(b"\n") + b"\n",
+    delimiter.encode(),
+  )
+  skeleton = body.translate(None, bytes(set(range(256)) - set(mark + b'\r\n"')))
+  count, row = len(skeleton) // width, mark * (width - 1) + b"\n"
+  # A row without anything in it starts with a delimiter, a space or its own end.
+  odd = mark + b" ", *(b"\n" + first for first in (mark, b" ", b"\t", b"\n", b"\xc2\xa0"))
+  if skeleton != row * count or body[:1].isspace() or any(part in body for part in odd):
+    return None
+  separators = bytes.maketrans(mark + b"\n", (_FIELD_END + _ROW_END).encode())
+  return range(line, line + count), body.translate(separators)
 
 
 def _dialect(sample: str) -> tuple[str, int]:

@@ -30,6 +30,7 @@ from nodereg_jax.training import (
 )
 from nodereg_jax.training.combine import in_the_loop
 from nodereg_jax.training.placement import graph_for, host_outputs
+from nodereg_jax.training.task import LabelSample
 
 _BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
 SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
@@ -73,7 +74,10 @@ def train_experts(
   done = 0
   for runs in _batches(_runs(views, num_classes, [jobs[i] for i in indices])):
     for result in train(runs, **watch.part(done, done + len(runs), len(indices))._asdict()):
-      trained[indices[done]] = None if result.diverged else result.variables
+      classes = jobs[indices[done]].classes
+      counts = np.bincount(classes[classes >= 0], minlength=num_classes).astype(np.float32)
+      # Kept beside the weights, because `Method.predict` may read them.
+      trained[indices[done]] = None if result.diverged else result.variables | {"counts": counts}
       done += 1
   return trained
 
@@ -94,14 +98,16 @@ def apply_expert(
   if expert.kind == "spread":
     logits = structure.spread_labels(views.undirected, one_hot, **expert.options)[rows]
     return logits, logits
-  method, settings = expert.build()
+  (method, settings), variables = expert.build(), dict(variables)
+  counts = variables.pop("counts", np.ones(num_classes, np.float32))
+  labels = LabelSample(**vars(Labels.of([0], [0])), totals=counts)
   # What only training reads would make equal networks compile apart.
   model = build_model(
     method, dataclasses.replace(settings, dropout=0, input_dropout=0), num_classes
   )
   if expert.kind == "graph":
     graph = host_graph(views.matrix(expert.blocks, one_hot), _edges(views, expert))
-    task = Task(graph, Labels.of([0], [0]), None, num_classes)
+    task = Task(graph, labels, None, num_classes)
     output = host_outputs(model, variables, in_the_loop(method), task, settings)
     return output.logits[rows], output.hidden[rows]
 
@@ -112,7 +118,7 @@ def apply_expert(
   parts = []
   for start in range(0, len(x), _PREDICTED_ROWS):
     chunk = _padded(x[start : start + _PREDICTED_ROWS], _PREDICTED_ROWS, width)
-    task = Task(plain_graph(chunk), Labels.of([0], [0]), None, num_classes)
+    task = Task(plain_graph(chunk), labels, None, num_classes)
     output = outputs(model, variables, Method(), task)
     parts.append((output.logits, output.hidden))
   logits, hidden = (np.concatenate(part)[: len(x)] for part in zip(*parts, strict=True))
