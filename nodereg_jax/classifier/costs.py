@@ -87,6 +87,8 @@ def epoch_seconds(size: Size, settings: Settings) -> float:
     share = SELF_TRAINING_NODES * 2 / 3 / size.nodes
     sample = size._replace(nodes=int(size.nodes * share), entries=int(size.entries * share**2))
     seconds = _pass_seconds(sample, settings)
+  elif settings.backbone == "mlp":
+    seconds = _pass_seconds(size._replace(entries=min(size.entries, 64 * size.nodes)), settings)
   else:
     seconds = _pass_seconds(size, settings) / (jax.device_count() if settings.shard_graph else 1)
   return seconds if jax.default_backend() == "cpu" else seconds / _ACCELERATOR_GAIN

@@ -23,7 +23,7 @@ _BY_BACKBONE: dict[str, dict[str, Any]] = {
     "dropout": 0.6,
     "input_dropout": 0.6,
     "attention_dropout": 0.6,
-    "learning_rate": 0.005,
+    "weight_decay": 2e-3,
   },
 }
 _CO_PURCHASES = ("computers", "photo")

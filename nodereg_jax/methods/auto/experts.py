@@ -34,6 +34,7 @@ from nodereg_jax.training.task import LabelSample
 
 _BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
 SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
+_SMOOTHED_NEIGHBORS = 32
 _BYTES_IN_FLIGHT = 2**28
 
 
@@ -161,6 +162,7 @@ def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
         edges = _edges(views, expert)
         if len(nodes) < len(known):
           rows, edges = nodes, edges[nodes][:, nodes]
+        edges = _thinned(edges) if settings.backbone == "mlp" else edges
         graph = graph_for(settings, views.matrix(expert.blocks, one_hot, rows), edges)
     assert graph is not None
     own = np.flatnonzero(job.classes[nodes] >= 0)
@@ -196,6 +198,17 @@ def _training_nodes(known: np.ndarray) -> np.ndarray:
   labelled = labelled[stratified_sample(known[labelled], room // 2)]
   others = np.random.default_rng(0).permutation(others)[: room - len(labelled)]
   return np.union1d(labelled, others)
+
+
+def _thinned(edges: sp.csr_array) -> sp.csr_array:
+  """A dense graph's pseudo-labels are smoothed over a sample of each node's edges, scaled up."""
+  if edges.nnz <= 2 * _SMOOTHED_NEIGHBORS * edges.shape[0]:
+    return edges
+  degrees = np.bincount(edges.indices, minlength=edges.shape[0])[edges.indices]
+  odds, thinned = np.minimum(_SMOOTHED_NEIGHBORS / degrees, 1), edges.copy()
+  thinned.data *= (np.random.default_rng(0).random(edges.nnz) < odds) / odds
+  thinned.eliminate_zeros()
+  return thinned
 
 
 def _edges(views: Views, expert: Expert) -> sp.csr_array:
