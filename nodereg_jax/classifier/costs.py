@@ -9,7 +9,7 @@ from nodereg_jax.classifier.inputs import Inputs
 from nodereg_jax.classifier.validation import fold_counts
 from nodereg_jax.config import Settings
 from nodereg_jax.methods.auto import Expert
-from nodereg_jax.methods.auto.experts import SELF_TRAINING_NODES
+from nodereg_jax.methods.auto.experts import self_training_size
 
 _FLOP, _GATHERED, _STREAMED = 2e-11, 1.5e-9, 2e-9  # Seconds per operation or float.
 _COMPILE_SECONDS, _ACCELERATOR_GAIN = 3.0, 50
@@ -83,12 +83,10 @@ def epoch_seconds(size: Size, settings: Settings) -> float:
     projected = inner * reads if settings.backbone == "gat" else inner
     gathered = inner * reads * size.columns * (_GATHERED + _STREAMED)
     seconds = gathered + _pass_seconds(size._replace(nodes=projected, entries=0), settings)
-  elif settings.backbone == "mlp" and size.nodes > SELF_TRAINING_NODES:
-    share = SELF_TRAINING_NODES * 2 / 3 / size.nodes
-    sample = size._replace(nodes=int(size.nodes * share), entries=int(size.entries * share**2))
-    seconds = _pass_seconds(sample, settings)
   elif settings.backbone == "mlp":
-    seconds = _pass_seconds(size._replace(entries=min(size.entries, 64 * size.nodes)), settings)
+    nodes = self_training_size(size.nodes, size.classes)
+    entries = min(int(size.entries * (nodes / size.nodes) ** 2), 64 * nodes)
+    seconds = _pass_seconds(size._replace(nodes=nodes, entries=entries), settings)
   else:
     seconds = _pass_seconds(size, settings) / (jax.device_count() if settings.shard_graph else 1)
   return seconds if jax.default_backend() == "cpu" else seconds / _ACCELERATOR_GAIN

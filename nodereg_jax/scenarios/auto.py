@@ -58,7 +58,7 @@ def run_auto_under_shift(
   features = guard.apply(data.features, no_bags, data.environments)
   whole = auto.make_views(*features, data.adjacency, basis)
   experts = auto.portfolio(seen, np.bincount(train.classes), choices, thorough=True)
-  experts = [expert for expert in experts if expert.is_portable]
+  experts = [expert for expert in experts if expert.is_portable and "nc_gnn" not in expert.method]
   labels = [(train, val)] * len(seeds)
   outcomes, resolved = _train(seen, whole, experts, labels, data.num_classes, seeds, 1.0, watch)
   columns = {"dropped": ~guard.kept, "centered": guard.centered}

@@ -33,7 +33,7 @@ from nodereg_jax.training.placement import graph_for, host_outputs
 from nodereg_jax.training.task import LabelSample
 
 _BATCH_ROWS, _PREDICTED_ROWS = 256, 2048
-SELF_TRAINING_NODES, _TREE_ROWS = 25_000, 30_000
+_TREE_ROWS = 30_000
 _SMOOTHED_NEIGHBORS = 32
 _BYTES_IN_FLIGHT = 2**28
 
@@ -134,6 +134,12 @@ def stratified_sample(classes: np.ndarray, most: int) -> np.ndarray:
   return np.sort(order[np.argsort(rank, kind="stable")[:most]])
 
 
+def self_training_size(nodes: int, classes: int) -> int:
+  """The nodes that a self-training MLP trains on. An epoch's cost grows with nodes × classes."""
+  most = int(np.clip(1_250_000 // classes, 12_000, 25_000))
+  return nodes if nodes <= most else most * 2 // 3
+
+
 def _grown(views: Views, job: Job) -> Named:
   rows = np.flatnonzero(job.classes >= 0)
   rows = rows[stratified_sample(job.classes[rows], _TREE_ROWS)]
@@ -191,10 +197,10 @@ def _batches(runs: Iterator[Run]) -> Iterator[list[Run]]:
 
 def _training_nodes(known: np.ndarray) -> np.ndarray:
   """All nodes, or on a large graph a sample: their features hold their neighbourhoods already."""
-  if len(known) <= SELF_TRAINING_NODES:
+  room = self_training_size(len(known), known.max() + 1)
+  if room == len(known):
     return np.arange(len(known))
   labelled, others = np.flatnonzero(known >= 0), np.flatnonzero(known < 0)
-  room = SELF_TRAINING_NODES * 2 // 3
   labelled = labelled[stratified_sample(known[labelled], room // 2)]
   others = np.random.default_rng(0).permutation(others)[: room - len(labelled)]
   return np.union1d(labelled, others)

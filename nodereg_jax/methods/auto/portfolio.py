@@ -15,6 +15,7 @@ from nodereg_jax.training import Method, default_settings
 # NodeReg changes little, but at full weight it can save far-smoothed self-training from collapse.
 NODEREG_WEIGHTS = (0.0, 1.0)
 _MANY = 1000  # Labels from which capacity gains more than pseudo-labels do.
+_MANY_CLASSES = 100  # Beyond this, self-training is too dear to try in several variants.
 _MAX_TREE_WORK = 1000  # Columns × trees per round.
 SELF_TRAINING = "balanced_softmax+double_balancing+smoothing"
 
@@ -146,10 +147,12 @@ def portfolio(
   has_edges = views.adjacency.nnz > 0
   experts, is_wide, thorough = [], thorough and num_labels >= _MANY, thorough and num_labels < _MANY
   for name, recipe in (_RECIPES | (_FURTHER_RECIPES if thorough else {})).items():
+    if len(counts) > _MANY_CLASSES:
+      recipe = recipe._replace(nodereg=NODEREG_WEIGHTS[:1])
     if has(recipe.block) and (has_edges or name != "positions"):
       experts += _self_training(name, recipe, num_labels, choices, thorough and name in _RECIPES)
 
-  if has_edges and has("nearby"):
+  if has_edges and has("nearby") and len(counts) <= _MANY_CLASSES:
     (plain, *_) = (expert for expert in experts if expert.blocks == ("nearby",))
     experts.append(_with_consistency(plain))
 
