@@ -11,7 +11,6 @@ from experiments import runner
 from nodereg_jax.adjacency import without_self_loops
 from nodereg_jax.data import Dataset
 from nodereg_jax.data.dataset import rows_summing_to_one
-from nodereg_jax.graph import host_graph
 from nodereg_jax.methods.neighbors import neighbor_consistency
 from nodereg_jax.methods.neighbors.consistency import CONTEXTS
 from nodereg_jax.report import figures
@@ -62,7 +61,7 @@ def _scores(dataset: Dataset, context: str, seed: int) -> tuple[np.ndarray, np.n
   nodes = make_split(dataset, None, np.random.default_rng(seed)).train
   labels, features = (
     Labels.of(nodes, dataset.labels[nodes]),
-    host_graph(rows_summing_to_one(dataset.features)).nodes,
+    rows_summing_to_one(dataset.features),
   )
   return nodes, neighbor_consistency(
     dataset.adjacency, features, labels, dataset.num_classes, context=context, seed=seed

@@ -24,7 +24,7 @@ def build_graph(features: Any, senders: Any, receivers: Any, weights: Any = None
     receivers: `[edges]` node indices.
     weights: `[edges]`, non-negative. Default: 1.
   """
-  nodes = _dense(features)
+  nodes = dense(features)
   sizes = np.array(nodes.shape[:1]), np.array([len(senders)])
   return prepare(jraph.GraphsTuple(nodes, weights, receivers, senders, None, *sizes))
 
@@ -36,7 +36,7 @@ def graph_from_adjacency(features: Any, adjacency: sp.sparray) -> PreparedGraph:
 
 def host_graph(features: Any, adjacency: sp.sparray | None = None) -> jraph.GraphsTuple:
   """An unchecked graph of NumPy arrays, which takes no device's memory."""
-  nodes = _dense(features)
+  nodes = dense(features)
   edges = sp.coo_array((len(nodes), len(nodes)) if adjacency is None else adjacency)
   weights = None if (edges.data == 1).all() else edges.data.astype(np.float32, copy=False)
   sizes = np.array([len(nodes)]), np.array([edges.nnz])
@@ -112,7 +112,7 @@ def to_scipy(graph: jraph.GraphsTuple) -> sp.csr_array:
   return sp.csr_array((np.asarray(weights, np.float64), positions), (size, size))
 
 
-def _dense(features: Any) -> np.ndarray:
+def dense(features: Any) -> np.ndarray:
   return features.astype(np.float32).toarray() if sp.issparse(features) else np.asarray(features)
 
 

@@ -18,6 +18,7 @@ from jax.typing import ArrayLike
 from nodereg_jax.adjacency import returning, row_mean, without_self_loops
 from nodereg_jax.errors import check_name
 from nodereg_jax.graph import dropout, matmul, uniform
+from nodereg_jax.graph.build import dense
 from nodereg_jax.numerics import divide_or_zero, masked_mean
 from nodereg_jax.training import Labels
 
@@ -28,7 +29,7 @@ _MAX_FITTED_LABELS = 4096
 
 def context_features(
   adjacency: sp.sparray,
-  features: np.ndarray,
+  features: Any,
   nodes: np.ndarray,
   *,
   context: str = "pagerank",
@@ -38,7 +39,7 @@ def context_features(
 
   Args:
     adjacency: `[nodes, nodes]`. A node's neighbours are the senders of its incoming edges.
-    features: `[nodes, width]`.
+    features: `[nodes, width]`, an array or a SciPy matrix.
     nodes: Whose contexts to compute.
     context: `mean` over the neighbours, or personalised `pagerank` cut off after two steps.
     restart: PageRank's restart probability.
@@ -47,6 +48,7 @@ def context_features(
     `[len(nodes), width]`; zeros for a node without neighbours.
   """
   check_name("context", context, CONTEXTS)
+  features = dense(features)
   walk = row_mean(without_self_loops(sp.csr_array(adjacency.T, dtype=np.float32)))
   first = walk[nodes]
   if context == "mean":
@@ -99,7 +101,7 @@ def training_weights(
 
 def neighbor_consistency(
   adjacency: sp.sparray,
-  features: np.ndarray,
+  features: Any,
   labels: Labels,
   num_classes: int,
   *,
@@ -112,6 +114,7 @@ def neighbor_consistency(
 
   A node without neighbours scores 0, and so does padding.
   """
+  features = dense(features)
   contexts = context_features(adjacency, features, labels.nodes, context=context, restart=restart)
   drawn = np.random.default_rng(seed).permutation(len(labels.nodes))
   fitted = jax.tree.map(lambda x: x[np.sort(drawn[:_MAX_FITTED_LABELS])], labels)

@@ -30,7 +30,7 @@ class NCGNN(Method):
     labels = task.train
     scores = consistency.neighbor_consistency(
       to_scipy(task.graph),
-      np.asarray(task.graph.nodes),
+      task.graph.nodes,
       labels,
       task.num_classes,
       context=self.context,
