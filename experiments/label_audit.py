@@ -9,7 +9,7 @@ from experiments import runner
 from nodereg_jax.classifier import Fitting, fit
 from nodereg_jax.data import Dataset
 from nodereg_jax.report.tables import Entry
-from nodereg_jax.scenarios.neighbor_splits import flipped
+from nodereg_jax.scenarios.neighbor_splits import flipped, labelled_nodes
 
 _RANKINGS = {
   "Both": ("suspicion", False),
@@ -32,7 +32,7 @@ def main() -> None:
 
 def _precisions(dataset: Dataset, seed: int) -> list[float]:
   rng, size = np.random.default_rng(seed), len(dataset.labels)
-  nodes, known = rng.permutation(size)[: size // 2], np.full(size, -1)
+  nodes, known = rng.permutation(labelled_nodes(dataset))[: size // 2], np.full(size, -1)
   known[nodes] = flipped(dataset.labels[nodes], 0.1, dataset.num_classes, rng)
   suspects = fit(dataset.features, dataset.adjacency, known, config=Fitting(seed=seed)).suspects
   is_wrong = (known >= 0) & (known != dataset.labels)

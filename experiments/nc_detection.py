@@ -16,6 +16,7 @@ from nodereg_jax.methods.neighbors.consistency import CONTEXTS
 from nodereg_jax.report import figures
 from nodereg_jax.report.tables import Entry
 from nodereg_jax.scenarios.neighbor_splits import inconsistent_nodes, make_split
+from nodereg_jax.scenarios.neighbors import UNSCALED
 from nodereg_jax.training import Labels
 
 _DRAWN, _MOST_NEIGHBORS = 4, 12
@@ -61,7 +62,7 @@ def _scores(dataset: Dataset, context: str, seed: int) -> tuple[np.ndarray, np.n
   nodes = make_split(dataset, None, np.random.default_rng(seed)).train
   labels, features = (
     Labels.of(nodes, dataset.labels[nodes]),
-    rows_summing_to_one(dataset.features),
+    dataset.features if dataset.name in UNSCALED else rows_summing_to_one(dataset.features),
   )
   return nodes, neighbor_consistency(
     dataset.adjacency, features, labels, dataset.num_classes, context=context, seed=seed

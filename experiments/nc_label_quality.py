@@ -3,17 +3,13 @@
 python -m experiments.nc_label_quality
 """
 
-from absl import flags
-
 from experiments import paired, runner
-
-_BACKBONES = flags.DEFINE_list("backbones", "gcn", "The networks.")
 
 
 def main() -> None:
   entries = []
   for name in runner.datasets("cora", "citeseer"):
-    for backbone in _BACKBONES.value:
+    for backbone in runner.backbones("gcn"):
       for share in (0.2, 0.5, 0.8):
         values = {"scenario": "neighbors", "runs": 10, "backbone": backbone, "inconsistent": share}
         weighted, plain = (runner.experiment(row, name, **values) for row in ("nc_gnn", "erm"))

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from absl import flags
 
 from experiments import runner
 from experiments.benchmark.workload import load_workload
@@ -20,8 +19,6 @@ from nodereg_jax.methods.neighbors.nc_gnn import NCGNN
 from nodereg_jax.report.tables import Entry
 from nodereg_jax.scenarios import neighbors
 from nodereg_jax.training import Labels, Run, Task, by_accuracy, train
-
-_BACKBONES = flags.DEFINE_list("backbones", "gcn,gat", "The networks.")
 
 
 def main() -> None:
@@ -33,7 +30,7 @@ def main() -> None:
     task = Task(graph, train_labels, val, work.num_classes, by_accuracy)
     weights = _seconds(lambda task=task: NCGNN().prepare(task, np.random.default_rng(0)))  # type: ignore[misc]
     entries.append(Entry("Seconds", name, "Weights", weights, digits=3))
-    for backbone in _BACKBONES.value:
+    for backbone in runner.backbones("gcn", "gat"):
       settings = neighbors.settings(Experiment(), name, backbone)
       settings = dataclasses.replace(settings, backbone=backbone, patience=0)
       run = lambda epochs: train([Run(task, settings=dataclasses.replace(settings, epochs=epochs))])  # noqa: B023

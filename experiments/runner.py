@@ -25,6 +25,7 @@ from nodereg_jax.scenarios.grid import configured, experiment_of, scores_by_seed
 
 DATASETS = flags.DEFINE_list("datasets", None, "Only these graphs, or `generated` for a trial.")
 METHODS = flags.DEFINE_list("methods", None, "Only these rows, or others, such as tam+nodereg.")
+BACKBONES = flags.DEFINE_list("backbones", None, "Only these networks, where a table has several.")
 RUNS = flags.DEFINE_integer("runs", None, "Runs per cell. Default: the table's.", lower_bound=1)
 SEED = flags.DEFINE_integer("seed", None, "The first run's seed.", lower_bound=0)
 EPOCHS = flags.DEFINE_integer("epochs", None, "Fewer epochs, for a trial.", lower_bound=1)
@@ -72,6 +73,10 @@ def datasets(*default: str) -> Sequence[str]:
 
 def methods(*default: str) -> Sequence[str]:
   return METHODS.value or default
+
+
+def backbones(*default: str) -> Sequence[str]:
+  return BACKBONES.value or default
 
 
 def loaded(*default: str) -> list[Dataset]:

@@ -3,17 +3,13 @@
 python -m experiments.sampling --datasets=pubmed
 """
 
-from absl import flags
-
 from experiments import paired, runner
-
-_BACKBONES = flags.DEFINE_list("backbones", "gcn,sage,gat", "The networks.")
 
 
 def main() -> None:
   entries = []
   for name in runner.datasets("pubmed", "computers"):
-    for backbone in _BACKBONES.value:
+    for backbone in runner.backbones("gcn", "sage", "gat"):
       values = {"scenario": "neighbors", "runs": 10, "backbone": backbone}
       whole, sampled = (runner.experiment("erm", name, batch_size=b, **values) for b in (0, 64))
       entries += [

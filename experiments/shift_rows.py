@@ -3,12 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from absl import flags
-
 from experiments import runner
 from nodereg_jax.scenarios.cells import Results
-
-_BACKBONES = flags.DEFINE_list("backbones", "gcn,gat", "Only these backbones.")
 
 # Cheapest first, which is the order that they run in.
 PAPER_METHODS = (
@@ -28,12 +24,12 @@ def cells(
   """A section for each dataset and backbone. `auto` picks its own, and stands in the first."""
   found = []
   for name in runner.datasets(*names):
-    for backbone in _BACKBONES.value:
+    for backbone in runner.backbones("gcn", "gat"):
       for row in runner.methods(*rows):
         method, changes = VARIANTS.get(row, (row, {}))
         if method != "auto":
           changes = {**changes, "backbone": backbone}
-        elif backbone != _BACKBONES.value[0]:
+        elif backbone != runner.backbones("gcn", "gat")[0]:
           continue
         config = runner.experiment(method, name, scenario="shift", **{**values, **changes})
         published = runner.published(table, f"{name} {backbone}", row, sets)

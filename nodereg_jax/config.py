@@ -221,6 +221,8 @@ class Launch:
     given = [x is not None for x in (self.coordinator_address, self.num_processes, self.process_id)]
     if any(given) and not all(given) and not self.distributed:
       raise InputError("coordinator_address, num_processes and process_id go together.")
+    if self.coordinator_address and not self.coordinator_address.rpartition(":")[2].isdigit():
+      raise InputError(f"coordinator_address must be host:port, not {self.coordinator_address!r}.")
     if self.num_processes and (self.process_id or 0) >= self.num_processes:
       raise InputError(f"process_id must be below num_processes, not {self.process_id}.")
 

@@ -85,13 +85,13 @@ class Checkpoints:
 
   def __exit__(self, error: type | None, *_: Any) -> None:
     if error is None:
-      for path in self._folder.glob("*.checkpoint*"):  # With the halves that a kill has left.
+      for path in self._own("*", "*"):  # With the halves that a kill has left.
         path.unlink()
       with contextlib.suppress(OSError):
         self._folder.rmdir()
 
   def is_empty(self) -> bool:
-    return not any(self._folder.glob("*.checkpoint"))
+    return not any(self._own())
 
   def read(self, name: str) -> bytes:
     """Nothing if there is no such snapshot, or if it is damaged."""
@@ -106,8 +106,12 @@ class Checkpoints:
     except InputError as error:  # The results may still fit where a snapshot does not.
       logging.getLogger(__name__).warning("Going on without a checkpoint. %s", error)
 
+  def _own(self, before: str = "", after: str = "") -> list[pathlib.Path]:
+    """The folder may hold the user's files too."""
+    return list(self._folder.glob(f"{before}nodereg-{'[0-9a-f]' * 32}.checkpoint{after}"))
+
   def _path(self, name: str) -> pathlib.Path:
-    return self._folder / f"{name[:24]}-{source_digest()[:8]}.checkpoint"
+    return self._folder / f"nodereg-{name[:24]}{source_digest()[:8]}.checkpoint"
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from nodereg_jax.methods.auto import Expert
 from nodereg_jax.training import processes
 from nodereg_jax.training.placement import check_placement, needs_whole_graph
 
-_BATCH_SIZE, _SAMPLED_STEPS = 512, 1500
+_BATCH_SIZE, _SAMPLED_STEPS = 512, (200, 1500)
 _LEAST_PORTFOLIO = 2.0  # Times its features' cost: below that, no expert would have time to train.
 
 
@@ -36,13 +36,15 @@ class Budget:
     limits.check_memory(size.nodes, size.entries, costs.host_bytes(size, lean=True), free)
     asked = Settings(**{"backbone": "mlp", **config.settings})
     self._free, self.notes = free, list[str]()
-    self.is_lean = bool(asked.batch_size or asked.shard_graph)
-    if costs.host_bytes(size, lean=False) > free or not (
+    self.is_lean = False
+    if asked.batch_size or asked.shard_graph:
+      self._go_lean("To train on samples or shards")
+    elif costs.host_bytes(size, lean=False) > free or not (
       asked.backbone == "mlp" or self._fits(asked, lean=False)
     ):
-      self._go_lean("the free memory")
+      self._go_lean("To stay within the free memory")
     elif _LEAST_PORTFOLIO * costs.fixed_seconds(size, lean=False) > self._limit:
-      self._go_lean("the time limit")
+      self._go_lean("To stay within the time limit")
     # A named method reads the nodes' own features alone, if they have any.
     self.is_lean |= config.method != "auto" and size.values > 0
 
@@ -57,8 +59,8 @@ class Budget:
     return self._affordable([self._sized(first, left), *others], left)
 
   def _go_lean(self, reason: str) -> None:
-    if self._config.method == "auto" and not self.is_lean:
-      self.notes.append(f"To stay within {reason}, auto leaves out most of its experts.")
+    if self._config.method == "auto":
+      self.notes.append(f"{reason}, auto leaves out most of its experts.")
     self.is_lean = True
 
   def _fits(self, settings: Settings, lean: bool) -> bool:
@@ -90,10 +92,12 @@ class Budget:
     if "epochs" in self._config.settings:
       return expert
     settings, size = expert.build()[1], self._size
-    wanted = min(-(-_SAMPLED_STEPS // -(-size.labels // settings.batch_size)), settings.epochs)
+    batches = -(-size.labels // settings.batch_size)
+    least, most = (-(-steps // batches) for steps in _SAMPLED_STEPS)
+    most = min(most, max(least, settings.epochs))
     spare = seconds - costs.expert_seconds(size, _with(expert, epochs=1))
     affordable = 1 + spare / (size.trainings * costs.epoch_seconds(size, settings))
-    return _with(expert, epochs=int(np.clip(affordable, max(wanted // 5, 1), wanted)))
+    return _with(expert, epochs=int(np.clip(affordable, least, most)))
 
   def _affordable(self, experts: list[Expert], seconds: float) -> list[Expert]:
     """The first one, and as many of the others as fit, by their prior weight."""

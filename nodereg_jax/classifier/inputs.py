@@ -90,21 +90,23 @@ def _from_tables(
 ) -> Inputs:
   table = node_tables.read_nodes(nodes, reading, schema)
   ids = node_tables.node_ids(table, node_tables.id_column(table, reading, schema))
-  names: list[Any] = []
-  classes = np.full(len(ids), -1)
-  if training:
-    label = node_tables.label_column(table, reading)
-    names, classes = node_tables.node_labels(table, label, reading.unlabelled)
+  label, warnings = node_tables.label_column(table, reading) if training else None, []
   if not is_table(edges):
     raise InputError("A node table needs an edge table: a file or a DataFrame of ids.")
-  links, size, warnings = read_edges(edges, reading, pd.Index(ids, dtype=object)), len(ids), []
-  is_linked = size - 1 in links.senders or size - 1 in links.receivers
-  if node_tables.means_totals(ids[-1]) and classes[-1] < 0 and not is_linked and size > 1:
-    warnings.append(f"The last row, {ids[-1]!r}, was left out: it has no label and no edge.")
-    size -= 1
-  by_id = np.argsort(ids[:size], kind="stable")
+  read_links = lambda ids: read_edges(edges, reading, pd.Index(ids, dtype=object))
+  if node_tables.ends_in_totals(table, ids, label) and len(ids) - 1 not in np.array(
+    read_links(ids)[:2]
+  ):
+    warnings.append(f"The last row, {ids[-1]!r}, was taken for the columns' sums and left out.")
+    table, ids = dataclasses.replace(table, frame=table.frame[:-1]), ids[:-1]
+  names: list[Any] = []
+  classes = np.full(len(ids), -1)
+  if label:
+    names, classes = node_tables.node_labels(table, label, reading.unlabelled)
+  by_id = np.argsort(ids, kind="stable")
   table = dataclasses.replace(table, frame=table.frame.iloc[by_id])
-  ids, classes, order = ids[by_id], classes[by_id], np.argsort(by_id).astype(np.int32)
+  ids, classes, order = ids[by_id], classes[by_id], np.argsort(by_id)
+  links = read_links(ids)
   weights = links.weights
   if schema is None:
     schema = node_tables.infer_schema(table, reading, links.weight_column)
@@ -119,7 +121,7 @@ def _from_tables(
     warnings.append(f"{table.source} is not Unicode, and was read as Windows-1252 (Western).")
   numbers, bags = encode(table, schema.columns, reading.dates)
   adjacency = _adjacency(
-    size, order[links.senders], order[links.receivers], weights, directed=reading.directed
+    len(ids), links.senders, links.receivers, weights, directed=reading.directed
   )
   column = reading.environment and table.column(reading.environment)
   environments = node_tables.node_environments(table, column) if column else None

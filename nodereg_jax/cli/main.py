@@ -9,6 +9,7 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -34,19 +35,23 @@ def guarded(main: Callable[[], int | None]) -> NoReturn:
   try:
     sys.exit(main())
   except InputError as error:
-    print(f"Error: {error}", file=sys.stderr, flush=True)
-    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
-      os._exit(2)  # A normal exit would wait for the other processes, which wait for this one.
-    sys.exit(2)
+    _fail(f"Error: {error}", 2)
   except KeyboardInterrupt:
     print("Interrupted.", file=sys.stderr, flush=True)
     os._exit(130)  # A normal exit would wait for threads that are compiling.
   except BrokenPipeError:  # As in `| head`. The files are written by now.
     os._exit(141)
-  except (MemoryError, RuntimeError) as error:
-    if isinstance(error, RuntimeError) and "out of memory" not in str(error).lower():
-      raise
-    sys.exit("Error: Out of memory. Try --batch_size, --shard_graph or a smaller --hidden.")
+  except Exception as error:
+    if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+      _fail("Error: Out of memory. Try --batch_size, --shard_graph or a smaller --hidden.", 1)
+    _fail(traceback.format_exc(), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+  print(message, file=sys.stderr, flush=True)
+  if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+    os._exit(status)  # A normal exit would wait for the other processes, which wait for this one.
+  sys.exit(status)
 
 
 def use_compilation_cache() -> None:
@@ -92,3 +97,5 @@ def _parse_flags(arguments: list[str]) -> list[str]:
     return flags.FLAGS(arguments)
   except flags.Error as error:
     raise InputError(str(error)) from error
+  except UnicodeDecodeError as error:
+    raise InputError("The flag file is not UTF-8 text.") from error

@@ -33,6 +33,8 @@ def main(values: flags.FlagValues) -> int:
   out = pathlib.Path(values.out).expanduser()
   if out.suffix in (".json", ".html", ".msgpack"):  # What else lies in a model's folder.
     raise InputError(f"--out is a CSV file, and cannot end in {out.suffix}.")
+  if out.name == "suspect_labels.csv":
+    raise InputError("suspect_labels.csv is fit's; choose another --out.")
   writers = {out: spreadsheet.predictions_csv}
   if values.embeddings:
     writers[out.parent / f"{out.stem}_embeddings.csv"] = spreadsheet.embeddings_csv

@@ -86,7 +86,7 @@ def padded_to_multiples(graph: jraph.GraphsTuple, multiple: int) -> jraph.Graphs
 
 def checked_graph(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
   """A plain copy with host arrays, or an error that names the first bad value."""
-  nodes = _checked_features(graph.nodes)
+  nodes = checked_features(graph.nodes)
   senders, receivers, weights = checked_edges(
     len(nodes), graph.senders, graph.receivers, graph.edges
   )
@@ -116,7 +116,7 @@ def dense(features: Any) -> np.ndarray:
   return features.astype(np.float32).toarray() if sp.issparse(features) else np.asarray(features)
 
 
-def _checked_features(features: Any) -> np.ndarray:
+def checked_features(features: Any) -> np.ndarray:
   if np.ndim(features) != 2 or not np.size(features):
     raise InputError(f"Features must have shape [nodes, width], not {list(np.shape(features))}.")
   nodes = np.asarray(features, np.float32)

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from absl import flags
+
 from nodereg_jax.config import check_options
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.methods.imbalance.balanced_softmax import BalancedSoftmax
@@ -106,7 +108,8 @@ def make_method(
     check_name("method option", option, fields or ["(these methods have none)"])
     convert: Any = fields[option].type
     try:
-      values[option.split(".")[0]][fields[option].name] = convert(value)
+      converted = flags.BooleanParser().parse(value) if convert is bool else convert(value)
+      values[option.split(".")[0]][fields[option].name] = converted
     except ValueError:
       raise InputError(f"{option} must be of type {convert.__name__}, not {value!r}.") from None
   parts = [kind(**values[name]) for name, kind in kinds.items()]

@@ -8,6 +8,7 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
+from nodereg_jax.methods import METHODS
 from nodereg_jax.report import tables
 from nodereg_jax.report.names import SCORES, SETS, describe_data
 from nodereg_jax.report.tables import Entry
@@ -31,7 +32,10 @@ def print_results(results: dict[str, Any]) -> None:
   method = config["method"]
   if config["regularizer"] not in (None, "none"):
     method += f" + {config['regularizer']}"
-  if backbone := config["settings"].get("backbone"):
+  parts = [
+    METHODS[name] for name in config["method"].replace(" ", "").split("+") if name in METHODS
+  ]
+  if (backbone := config["settings"].get("backbone")) and all(p.takes_backbone for p in parts):
     method += f" with {backbone}"
   out.print(f"{method} on {describe_data(results)}")
   diverged = [str(run["seed"]) for run in results["runs"] if run["diverged"]]

@@ -15,6 +15,12 @@ def inconsistent_nodes(dataset: Dataset) -> np.ndarray:
   return np.bincount(ends[:, differs].ravel(), minlength=len(dataset.labels)) > 0
 
 
+def labelled_nodes(dataset: Dataset) -> np.ndarray:
+  """All but Citeseer's placeholders, which have no features and whose class 0 means nothing."""
+  is_placeholder = (dataset.features.sum(axis=1) == 0) & (dataset.name == "citeseer")
+  return np.flatnonzero(~is_placeholder)
+
+
 def make_split(dataset: Dataset, inconsistent: float | None, rng: np.random.Generator) -> Split:
   """The public split, or else 20 and 30 nodes of each class and the rest.
 
@@ -39,7 +45,9 @@ def make_split(dataset: Dataset, inconsistent: float | None, rng: np.random.Gene
     split = Split(train, val, np.setdiff1d(everyone, np.append(train, val)))
   if inconsistent is None:
     return split
-  free = np.setdiff1d(everyone, np.append(split.val, split.test if dataset.public_split else []))
+  free = np.setdiff1d(
+    labelled_nodes(dataset), np.append(split.val, split.test if dataset.public_split else [])
+  )
   count, is_inconsistent = round(_TRAIN * inconsistent), inconsistent_nodes(dataset)[free]
   train = np.append(
     draw(free[is_inconsistent], count, "inconsistent "),

@@ -26,12 +26,12 @@ _BY_BACKBONE: dict[str, dict[str, Any]] = {
     "weight_decay": 2e-3,
   },
 }
-_CO_PURCHASES = ("computers", "photo")
+UNSCALED = ("computers", "photo")  # The Amazon graphs keep their binary features.
 
 
 def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   changes = _BY_BACKBONE.get(backbone, {})
-  if dataset in _CO_PURCHASES:
+  if dataset in UNSCALED:
     changes = changes | {"weight_decay": 1e-3, "input_dropout": 0.0}
   return dataclasses.replace(_GCN, **changes)
 
@@ -55,7 +55,7 @@ def run(
 ) -> Trained:
   sets = [make_sets(config, dataset, seed) for seed in seeds]
   adjacency = without_self_loops(undirected(dataset.adjacency))
-  graph = make_graph(plan, dataset, dataset.name not in _CO_PURCHASES, adjacency)
+  graph = make_graph(plan, dataset, dataset.name not in UNSCALED, adjacency)
   tasks = [Task(graph, own["train"], own["val"], dataset.num_classes, by_accuracy) for own in sets]
   facts = dataset.facts() | {"edges": len(graph.senders), "score": "accuracy"}
   if isinstance(plan, Choices):

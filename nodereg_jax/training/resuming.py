@@ -12,14 +12,19 @@ import numpy as np
 from flax import serialization
 
 from nodereg_jax.storage import Checkpoints
-from nodereg_jax.training.problem import Run
+from nodereg_jax.training import loop
+from nodereg_jax.training.combine import parts_of
+from nodereg_jax.training.problem import Problem, Run
 from nodereg_jax.training.result import Result
 
 
 class Snapshots:
   """One group's place among the checkpoints, named after all that decides its results."""
 
-  def __init__(self, checkpoints: Checkpoints | None, runs: Sequence[Run]) -> None:
+  def __init__(
+    self, checkpoints: Checkpoints | None, runs: Sequence[Run], problem: Problem
+  ) -> None:
+    self._problem = problem
     self._checkpoints, self._runs, self._saved = checkpoints, runs, time.monotonic()
 
   def read(self) -> bytes:
@@ -40,14 +45,24 @@ class Snapshots:
       self._checkpoints.write(self._name, snapshot)
     self._saved = time.monotonic()
 
+  def _program(self) -> str:
+    """The traced loop, which changes with any edit of a method or model that is not ours."""
+    code = (*parts_of(self._problem.method), self._problem.task.selection)
+    if all(getattr(own, "__module__", "").startswith("nodereg_jax.") for own in code):
+      return ""
+    return str(jax.make_jaxpr(lambda p: loop.advance(p, loop.init(p), 1))(self._problem))
+
   @functools.cached_property
   def _name(self) -> str:
-    given = [(run.task, run.method, run.seed) for run in self._runs]
+    prepared = self._problem.task.train, self._problem.initial_state
+    given = [prepared, *((run.task, run.method, run.seed) for run in self._runs)]
     is_graph = lambda x: hasattr(x, "senders")
     # A graph's layouts follow from its fields.
     given = jax.tree.map(lambda x: tuple(x) if is_graph(x) else x, given, is_leaf=is_graph)
     leaves, structure = jax.tree.flatten(given)
-    text = repr([structure, [run.settings for run in self._runs], jax.__version__])
+    settings = [run.settings for run in self._runs]
+    shards = settings[0].shard_graph and jax.device_count()  # It decides the padding.
+    text = repr([structure, settings, shards, jax.__version__, self._program()])
     digest = hashlib.sha256(re.sub(r" at 0x\w+", "", text).encode())
     for leaf in map(np.ascontiguousarray, leaves):
       digest.update(repr((leaf.shape, leaf.dtype)).encode())

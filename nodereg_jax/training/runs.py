@@ -58,7 +58,7 @@ def train(
   checkpoints = checkpoints if processes.is_first() else None
 
   def make_group(indices: list[int]) -> Group:
-    snapshots = resuming.Snapshots(checkpoints, [runs[i] for i in indices])
+    snapshots = resuming.Snapshots(checkpoints, [runs[i] for i in indices], problems[indices[0]])
     return Group([problems[i] for i in indices], len(set(indices)), monitor, snapshots)
 
   finished = [_on_workers(groups, make_group, workers, monitor)]

@@ -49,6 +49,12 @@ class Labels(struct.PyTreeNode):
       np.ones(len(nodes), bool),
     )
 
+  def check(self, kind: str, num_nodes: int, num_classes: int) -> None:
+    if not np.any(self.mask):
+      raise InputError(f"There are no {kind} labels.")
+    _check_range(f"The {kind} labels name node", self.nodes, num_nodes)
+    _check_range(f"The {kind} labels name class", self.classes, num_classes)
+
   def padded(self, size: int) -> Self:
     """Pads on the host, so that runs with different labels share one compiled shape."""
     return jax.tree.map(lambda x: np.pad(x, (0, size - len(x))), self)
@@ -136,10 +142,7 @@ class Task(struct.PyTreeNode):
     sets = {"training": (self.train, self.graph), "validation": (self.val, self.evaluated_graph)}
     for name, (labels, graph) in sets.items():
       if labels is not None:
-        if not np.any(labels.mask):
-          raise InputError(f"There are no {name} labels.")
-        _check_range(f"The {name} labels name node", labels.nodes, num_nodes(graph))
-        _check_range(f"The {name} labels name class", labels.classes, self.num_classes)
+        labels.check(name, num_nodes(graph), self.num_classes)
     given = {name: getattr(self, name) for name in ("node_mask", "pool", "environments")}
     arrays = {name: np.asarray(value) for name, value in given.items() if value is not None}
     for name, value in arrays.items():

@@ -216,7 +216,8 @@ def test_a_table_beyond_the_memory_is_refused(read, monkeypatch):
 
 
 def test_a_row_of_totals_is_no_node_unless_an_edge_names_it(read):
-  summed = NODES + "Total,-0.375,,,\n"
+  summed = NODES + "Total,-0.375,,,3\n"
+  assert "sum" in read(NODES + "sum,1,red,,\n").ids
   assert_same(read(summed), read())
   assert "'Total'" in read(summed).warnings[0]
   assert "Total" in read(summed, EDGES + "Total,NA,1\n").ids
@@ -224,3 +225,9 @@ def test_a_row_of_totals_is_no_node_unless_an_edge_names_it(read):
 
 def test_an_accent_may_be_a_letter_of_its_own(read):
   assert_same(read(edges=EDGES.replace("ü", "u\u0308")), read())
+
+
+@pytest.mark.parametrize("blank", [",,,,", " ,,,,", "\u3000,,,,", ""])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_blank_row_among_plain_ones_is_skipped(read, blank, end):
+  assert_same(read(NODES.replace("Müller", f"{blank}\nMüller").replace("\n", end)), read())

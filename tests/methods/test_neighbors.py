@@ -3,10 +3,12 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import scipy.special
 from sklearn.metrics.pairwise import cosine_similarity
 
 from nodereg_jax import models
+from nodereg_jax.errors import InputError
 from nodereg_jax.graph import prepare, similarity, to_scipy
 from nodereg_jax.methods import make_method
 from nodereg_jax.methods.imbalance.neighborhoods import Neighborhoods
@@ -147,3 +149,12 @@ def test_simp_gcn_learns_with_dropped_edges_and_new_nodes(task):
   method = make_method("simp_gcn+ros+drop_edge")
   (result,) = train([Run(task, method, dataclasses.replace(QUICK, epochs=60))])
   assert result.score > 0.55
+
+
+def test_a_class_between_two_others_on_one_axis_is_consistent():
+  classes = np.arange(90) % 3
+  ages = 20.0 * (1 + classes[:, None]) + np.random.default_rng(0).normal(size=(90, 1))
+  rings = sp.csr_matrix(np.roll(np.eye(90), 3, axis=1))
+  assert neighbor_consistency(rings, ages, Labels.of(range(90), classes), 3).min() > 0
+  with pytest.raises(InputError, match="class 3"):
+    neighbor_consistency(rings, ages, Labels.of(range(90), classes + 1), 3)

@@ -101,9 +101,16 @@ def label_column(table: Table, reading: Reading) -> str:
   return found[0]
 
 
-def means_totals(node_id: str) -> bool:
-  """Whether it is what a spreadsheet calls its row of sums."""
-  return name_key(node_id).rstrip(":") in ("total", "totals", "grand_total", "sum")
+def ends_in_totals(table: Table, ids: np.ndarray, label: str | None) -> bool:
+  """Whether the last row is named like a spreadsheet's sums, holds one, and has no real class."""
+  if len(ids) < 3 or name_key(ids[-1]).rstrip(":") not in ("total", "totals", "grand_total", "sum"):
+    return False
+  if label and (cells := table.text(label))[-1] in set(cells[:-1]) - {""}:
+    return False
+  columns = (
+    values.numbers(table, name) for name in table.names if table.text(name)[-1][-1:].isdigit()
+  )
+  return any(np.isclose(c.values[-1], np.nansum(c.values[:-1]), rtol=1e-3) for c in columns if c)
 
 
 def node_ids(table: Table, name: str) -> np.ndarray:

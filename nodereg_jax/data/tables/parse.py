@@ -90,9 +90,14 @@ def _plain_rows(
   )
   skeleton = body.translate(None, bytes(set(range(256)) - set(mark + b'\r\n"')))
   count, row = len(skeleton) // width, mark * (width - 1) + b"\n"
-  # A row without anything in it starts with a delimiter, a space or its own end.
-  odd = mark + b" ", *(b"\n" + first for first in (mark, b" ", b"\t", b"\n", b"\xc2\xa0"))
-  if skeleton != row * count or body[:1].isspace() or any(part in body for part in odd):
+  # A row without anything in it starts with a delimiter or a space.
+  blank_start = re.compile(rf"[\r\n][\s{re.escape(delimiter)}](?<!\r\n)")
+  if (
+    skeleton != row * count
+    or mark + b" " in body
+    or body[:1].isspace()
+    or blank_start.search(text, start)
+  ):
     return None
   separators = bytes.maketrans(mark + b"\n", (_FIELD_END + _ROW_END).encode())
   return range(line, line + count), body.translate(separators)

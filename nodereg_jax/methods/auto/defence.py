@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import diffused, normalized, with_loops
+from nodereg_jax.adjacency import diffused, normalized, undirected, with_loops
 from nodereg_jax.methods.auto import stability
 from nodereg_jax.methods.auto.basis import Basis, Matrix
 from nodereg_jax.methods.auto.views import bag_columns, separate
@@ -162,7 +162,7 @@ class _Proxy:
   """Ridge regression on a node's own and its neighbours' features, across environments."""
 
   def __init__(self, adjacency: sp.csr_array, groups: np.ndarray, classes: np.ndarray) -> None:
-    self._smoother = normalized(with_loops(adjacency.maximum(adjacency.T)))
+    self._smoother = normalized(with_loops(undirected(adjacency)))
     self._rows = np.random.default_rng(0).permutation(np.flatnonzero(classes >= 0))[:_PROXY_ROWS]
     self._folds = environment_folds(groups, classes)[self._rows]
     self._targets = np.eye(classes.max() + 1)[classes[self._rows]]

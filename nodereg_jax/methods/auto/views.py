@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.adjacency import diffused, normalized, row_mean, with_loops, without_self_loops
+from nodereg_jax.adjacency import undirected as both_ways
 from nodereg_jax.methods.auto import structure
 from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
 
@@ -81,7 +82,7 @@ def make_views(
   adjacency /= basis.keep(
     "weight", lambda: np.median(adjacency.data) if adjacency.nnz else np.float32(1)
   )
-  undirected = sp.csr_array(adjacency.maximum(adjacency.T))
+  undirected = both_ways(adjacency)
   differs = (adjacency != undirected).nnz > 0
   is_directed = basis.keep("directed", lambda: differs)
   adjacency = adjacency if differs else undirected  # One copy.

@@ -16,9 +16,9 @@ import scipy.sparse as sp
 from jax.typing import ArrayLike
 
 from nodereg_jax.adjacency import returning, row_mean, without_self_loops
-from nodereg_jax.errors import check_name
+from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.graph import dropout, matmul, uniform
-from nodereg_jax.graph.build import dense
+from nodereg_jax.graph.build import checked_features, dense
 from nodereg_jax.numerics import divide_or_zero, masked_mean
 from nodereg_jax.training import Labels
 
@@ -49,6 +49,8 @@ def context_features(
   """
   check_name("context", context, CONTEXTS)
   features = dense(features)
+  if adjacency.shape != (len(features),) * 2:
+    raise InputError(f"Got {len(features)} rows of features for an adjacency of {adjacency.shape}.")
   walk = row_mean(without_self_loops(sp.csr_array(adjacency.T, dtype=np.float32)))
   first = walk[nodes]
   if context == "mean":
@@ -114,7 +116,8 @@ def neighbor_consistency(
 
   A node without neighbours scores 0, and so does padding.
   """
-  features = dense(features)
+  adjacency, features = sp.csr_array(adjacency), checked_features(dense(features))
+  labels.check("training", len(features), num_classes)
   contexts = context_features(adjacency, features, labels.nodes, context=context, restart=restart)
   drawn = np.random.default_rng(seed).permutation(len(labels.nodes))
   fitted = jax.tree.map(lambda x: x[np.sort(drawn[:_MAX_FITTED_LABELS])], labels)
@@ -137,18 +140,22 @@ def _scores(
 ) -> jax.Array:
   """Trains a few steps outside the main loop, whose compilation would cost more than the run."""
   key = lambda index: jax.random.wrap_key_data(jnp.stack([seed, jnp.uint32(index)]))
-  # Rows of one length, so that the same few steps suit counts, shares and embeddings.
+  # Centred rows of one length, so that the same few steps suit counts, shares and embeddings.
+  center = labels.mask @ x / jnp.sum(labels.mask)
+  x, contexts = x - center, contexts - center
   scale = divide_or_zero(1, jnp.sqrt(masked_mean(jnp.sum(x * x, axis=1), labels.mask)))
   shapes = (x.shape[1], hidden), (hidden, num_classes)
-  params = [(2 * uniform(key(i), s) - 1) * (6 / sum(s)) ** 0.5 for i, s in enumerate(shapes)]
+  kernels = [(2 * uniform(key(i), s) - 1) * (6 / sum(s)) ** 0.5 for i, s in enumerate(shapes)]
+  params = [*kernels, jnp.zeros(hidden), jnp.zeros(num_classes)]
   optimizer = optax.chain(optax.add_decayed_weights(_DECAY), optax.adam(_RATE))
   # Without Balanced Softmax, every label of a rare class would look inconsistent.
   log_counts = jnp.log(jnp.maximum(labels.counts(num_classes), 1))
   targets = jax.nn.one_hot(labels.classes, num_classes)
-  first = lambda params, x: jax.nn.relu(matmul(x, scale * params[0]))
+  first = lambda params, x: jax.nn.relu(matmul(x, scale * params[0]) + params[2])
+  second = lambda params, hidden: hidden @ params[1] + params[3]
 
   def loss(params: list[jax.Array], step: jax.Array) -> jax.Array:
-    logits = dropout(key(step + 2), first(params, x), _DROPOUT) @ params[1] + log_counts
+    logits = second(params, dropout(key(step + 2), first(params, x), _DROPOUT)) + log_counts
     return masked_mean(optax.softmax_cross_entropy(logits, targets), labels.mask)
 
   def update(step: jax.Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -157,4 +164,4 @@ def _scores(
     return optax.apply_updates(params, updates), state
 
   params, _ = jax.lax.fori_loop(0, _STEPS, update, (params, optimizer.init(params)))
-  return consistency_scores(jax.nn.softmax(first(params, contexts) @ params[1]), classes)
+  return consistency_scores(jax.nn.softmax(second(params, first(params, contexts))), classes)
