@@ -8,15 +8,16 @@ from typing import Any
 
 from experiments import paired, runner
 
+_GAT = {"backbone": "gat", "seed": 100}  # The first seeds were scored while its settings were open.
 _ROWS: dict[str, tuple[str, dict[str, Any]]] = {
   "deepwalk": ("deepwalk", {}),
   "gcn": ("erm", {}),
-  "gat": ("erm", {"backbone": "gat"}),
+  "gat": ("erm", _GAT),
   "sage": ("erm", {"backbone": "sage"}),
   "drop_edge": ("drop_edge", {}),
   "simp_gcn": ("simp_gcn", {}),
   "nc_gcn": ("nc_gnn", {}),
-  "nc_gat": ("nc_gnn", {"backbone": "gat"}),
+  "nc_gat": ("nc_gnn", _GAT),
   "auto": ("auto", {}),
 }
 

@@ -14,11 +14,7 @@ def main() -> None:
         values = {"scenario": "neighbors", "runs": 10, "backbone": backbone, "inconsistent": share}
         weighted, plain = (runner.experiment(row, name, **values) for row in ("nc_gnn", "erm"))
         row = f"{backbone}, {share:.0%} inconsistent"
-        entries += [
-          paired.score(name, row, "Backbone", plain),
-          paired.score(name, row, "NC-GNN", weighted),
-          paired.difference(name, row, "Difference", (weighted, plain)),
-        ]
+        entries += paired.side_by_side(name, row, {"Backbone": plain, "NC-GNN": weighted})
   runner.publish("nc_label_quality", f"Test accuracy in %, {paired.CAPTION}", entries)
 
 

@@ -22,6 +22,12 @@ def score(
   )
 
 
+def side_by_side(section: str, row: str, arms: Mapping[str, Experiment]) -> list[Entry]:
+  """Two experiments by their columns' titles, and the second's gain over the first."""
+  scores = [score(section, row, title, config) for title, config in arms.items()]
+  return [*scores, difference(section, row, "Difference", list(arms.values())[::-1])]
+
+
 def difference(
   section: str, row: str, column: str, configs: Sequence[Experiment | None], part: str = "test"
 ) -> Entry:

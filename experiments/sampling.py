@@ -12,11 +12,7 @@ def main() -> None:
     for backbone in runner.backbones("gcn", "sage", "gat"):
       values = {"scenario": "neighbors", "runs": 10, "backbone": backbone}
       whole, sampled = (runner.experiment("erm", name, batch_size=b, **values) for b in (0, 64))
-      entries += [
-        paired.score(name, backbone, "Whole graph", whole),
-        paired.score(name, backbone, "Sampled", sampled),
-        paired.difference(name, backbone, "Difference", (sampled, whole)),
-      ]
+      entries += paired.side_by_side(name, backbone, {"Whole graph": whole, "Sampled": sampled})
   runner.publish("sampling", f"Test accuracy in %, {paired.CAPTION}", entries)
 
 
