@@ -26,11 +26,14 @@ _BY_BACKBONE: dict[str, dict[str, Any]] = {
     "weight_decay": 2e-3,
   },
 }
+_CORA_GAT = {"dropout": 0.8, "input_dropout": 0.8, "attention_dropout": 0.3, "weight_decay": 1e-3}
 UNSCALED = ("computers", "photo")  # The Amazon graphs keep their binary features.
 
 
 def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   changes = _BY_BACKBONE.get(backbone, {})
+  if (dataset, backbone) == ("cora", "gat"):
+    changes = changes | _CORA_GAT
   if dataset in UNSCALED:
     changes = changes | {"weight_decay": 1e-3, "input_dropout": 0.0}
   return dataclasses.replace(_GCN, **changes)

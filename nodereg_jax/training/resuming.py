@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jraph
 import numpy as np
 from flax import serialization
 
@@ -56,7 +57,7 @@ class Snapshots:
   def _name(self) -> str:
     prepared = self._problem.task.train, self._problem.initial_state
     given = [prepared, *((run.task, run.method, run.seed) for run in self._runs)]
-    is_graph = lambda x: hasattr(x, "senders")
+    is_graph = lambda x: isinstance(x, jraph.GraphsTuple)
     # A graph's layouts follow from its fields.
     given = jax.tree.map(lambda x: tuple(x) if is_graph(x) else x, given, is_leaf=is_graph)
     leaves, structure = jax.tree.flatten(given)

@@ -5,6 +5,8 @@ import pytest
 
 from nodereg_jax.methods import make_method
 from nodereg_jax.training import Checkpoints, Method, Run, Settings, train
+from nodereg_jax.training.problem import to_problems
+from nodereg_jax.training.resuming import Snapshots
 
 QUICK = Settings(hidden=8, epochs=30, learning_rate=0.05)
 
@@ -67,3 +69,10 @@ def test_an_edited_method_does_not_resume_from_its_earlier_self(task, tmp_path):
     return train([Run(task, Mine(), QUICK)], checkpoints=Checkpoints(tmp_path, 0))[0].logits
 
   assert abs(trained(0.0)).mean() > 5 * abs(trained(10.0)).mean()
+
+
+@pytest.mark.parametrize("name", ["deepwalk", "graphens", "simp_gcn"])
+def test_a_method_with_tables_of_its_own_gets_a_snapshot(task, tmp_path, name):
+  runs = [Run(task, make_method(name), QUICK)]
+  Snapshots(Checkpoints(tmp_path), runs, *to_problems(runs)).write(b"state")
+  assert Snapshots(Checkpoints(tmp_path), runs, *to_problems(runs)).read() == b"state"
