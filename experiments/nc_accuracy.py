@@ -8,14 +8,15 @@ from typing import Any
 
 from experiments import paired, runner
 
-_GAT = {"backbone": "gat", "seed": 100}  # The first seeds were scored while its settings were open.
+_FRESH = {"seed": 100}  # For rows whose first seeds were scored before their settings were final.
+_GAT = {"backbone": "gat", **_FRESH}
 _ROWS: dict[str, tuple[str, dict[str, Any]]] = {
   "deepwalk": ("deepwalk", {}),
   "gcn": ("erm", {}),
   "gat": ("erm", _GAT),
-  "sage": ("erm", {"backbone": "sage"}),
+  "sage": ("erm", {"backbone": "sage", **_FRESH}),
   "drop_edge": ("drop_edge", {}),
-  "simp_gcn": ("simp_gcn", {}),
+  "simp_gcn": ("simp_gcn", _FRESH),
   "nc_gcn": ("nc_gnn", {}),
   "nc_gat": ("nc_gnn", _GAT),
   "auto": ("auto", {}),

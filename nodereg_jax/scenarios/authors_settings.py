@@ -60,7 +60,7 @@ _TUNED: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "drop_edge citeseer": _named(_DROP_EDGE, 0.2, 0.3, 0.0, 0.01, 5e-4),
     "drop_edge pubmed": _named(_DROP_EDGE, 0.7, 0.5, 0.0, 0.003, 5e-3),
     "simp_gcn cora": {"weight": 50, "gate_bias": 2},
-    "simp_gcn citeseer": {"weight": 100, "gate_bias": 2},
+    "simp_gcn citeseer": {"weight": 10},  # Validation prefers this to the authors' 100 and 2.
   },
 }
 
