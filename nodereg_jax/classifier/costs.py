@@ -41,8 +41,9 @@ class Size(NamedTuple):
 
 def host_bytes(size: Size, lean: bool) -> int:
   """Beyond the input, without any network that trains on the whole graph."""
-  node, per_class, entry, value = (1500, 40, 40, 12) if lean else (9000, 120, 200, 24)
-  return size.nodes * (node + size.classes * per_class) + size.entries * entry + size.values * value
+  node, per_class, entry, value = (1000, 30, 32, 8) if lean else (9000, 120, 200, 24)
+  values = max(size.values, size.nodes * size.columns * lean)  # Bags become dense components.
+  return size.nodes * (node + size.classes * per_class) + size.entries * entry + values * value
 
 
 def full_batch_bytes(size: Size, settings: Settings) -> int:

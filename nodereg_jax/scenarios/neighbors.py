@@ -36,6 +36,8 @@ def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
     changes = changes | _CORA_GAT
   if dataset in UNSCALED:
     changes = changes | {"weight_decay": 1e-3, "input_dropout": 0.0}
+    if backbone == "sage":  # At the usual rate some runs collapse on these unscaled features.
+      changes["learning_rate"] = 0.002
   return dataclasses.replace(_GCN, **changes)
 
 
