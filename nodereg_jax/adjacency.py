@@ -1,5 +1,8 @@
 """Adjacency matrices in SciPy, for one-off products that are done before they would be compiled."""
 
+import os
+from concurrent import futures
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -34,9 +37,16 @@ def returning(walk: sp.csr_array) -> np.ndarray:
 
 
 def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) -> np.ndarray:
-  """As `propagate`."""
-  h, kept, matrix = x, restart * x, (1 - restart) * matrix
-  for _ in range(steps):
-    h = matrix @ h
-    h += kept
-  return h
+  """As `propagate`. SciPy's products use one core, so the columns are shared among threads."""
+  matrix = (1 - restart) * matrix
+
+  def walked(x: np.ndarray) -> np.ndarray:
+    h, kept = x, restart * x
+    for _ in range(steps):
+      h = matrix @ h
+      h += kept
+    return h
+
+  threads = int(np.clip(x.shape[1] // 16, 1, os.cpu_count() or 1))
+  with futures.ThreadPoolExecutor(threads) as pool:
+    return np.hstack(list(pool.map(walked, np.array_split(x, threads, axis=1))))

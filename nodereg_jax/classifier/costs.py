@@ -67,7 +67,7 @@ def expert_seconds(size: Size, expert: Expert) -> float:
     return size.trainings * (0.3 + min(size.labels, 30_000) * size.classes * 2e-5)
   settings = expert.build()[1]
   if expert.kind == "rows":
-    context = 2 * 4 * size.entries * size.classes * _GATHERED * ("labels" in expert.blocks)
+    context = size.entries * (size.classes + 40) * _GATHERED * ("labels" in expert.blocks)
     wide = size._replace(columns=4 * size.columns, entries=0)
     each = context + settings.epochs * _pass_seconds(wide._replace(nodes=256), settings)
     return _COMPILE_SECONDS + size.trainings * (each + _pass_seconds(wide, settings))

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.graph import host_graph, plain_graph
-from nodereg_jax.methods.auto import structure, trees
+from nodereg_jax.methods.auto import trees
 from nodereg_jax.methods.auto.portfolio import Expert
 from nodereg_jax.methods.auto.views import Views
 from nodereg_jax.training import (
@@ -97,7 +97,7 @@ def apply_expert(
     logits = trees.apply_trees(variables, views.matrix(expert.blocks, one_hot, rows))
     return logits, logits
   if expert.kind == "spread":
-    logits = structure.spread_labels(views.undirected, one_hot, **expert.options)[rows]
+    logits = views.label_paths.spread(one_hot, **expert.options)[rows]
     return logits, logits
   (method, settings), variables = expert.build(), dict(variables)
   counts = variables.pop("counts", np.ones(num_classes, np.float32))

@@ -1,5 +1,7 @@
 """What the edges alone say, computed on the host. `adjacency[u, v]` is the edge from u to v."""
 
+import functools
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -51,25 +53,31 @@ def extended_positions(
   return out
 
 
-def label_context(
-  directions: list[sp.csr_array], undirected: sp.csr_array, one_hot: np.ndarray
-) -> np.ndarray:
-  """The classes one and two steps from each node, never counting its own label."""
-  mean = row_mean(undirected)
-  two_steps = mean @ (mean @ one_hot) - returning(mean)[:, None] * one_hot
-  two_steps[two_steps < 1e-6] = 0  # The subtraction's rounding error would reveal the label.
-  counts = [direction @ one_hot for direction in directions]
-  shares = [x / (x.sum(axis=1, keepdims=True) + 0.05) for x in (*counts, two_steps)]
-  return np.hstack([2 * x for x in shares] + [np.log1p(x) / 2 for x in counts], dtype=np.float32)
+class LabelPaths:
+  """Carries any set of labels along a graph's edges. What depends on the edges alone is kept."""
 
+  def __init__(self, directions: list[sp.csr_array], undirected: sp.csr_array) -> None:
+    self._directions, self._undirected = directions, undirected
 
-def spread_labels(
-  undirected: sp.csr_array, one_hot: np.ndarray, steps: int, restart: float
-) -> np.ndarray:
-  """Label propagation (Zhou et al., 2003) with equal mass for every class, as logits."""
-  mass = diffused(normalized(with_loops(undirected)), one_hot, steps, restart)
-  mass /= np.maximum(mass.mean(axis=0), 1e-12)
-  return np.log(mass + 0.01)
+  def context(self, one_hot: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """The classes one and two steps from some nodes, never counting a node's own label."""
+    (mean, back), labels = self._walk, sp.csr_array(one_hot)
+    two_steps = mean[rows] @ (mean @ labels).toarray() - back[rows, None] * one_hot[rows]
+    two_steps[two_steps < 1e-6] = 0  # The subtraction's rounding error would reveal the label.
+    counts = [(direction[rows] @ labels).toarray() for direction in self._directions]
+    shares = [x / (x.sum(axis=1, keepdims=True) + 0.05) for x in (*counts, two_steps)]
+    return np.hstack([2 * x for x in shares] + [np.log1p(x) / 2 for x in counts], dtype=np.float32)
+
+  def spread(self, one_hot: np.ndarray, steps: int, restart: float) -> np.ndarray:
+    """Label propagation (Zhou et al., 2003) with equal mass for every class, as logits."""
+    mass = diffused(normalized(with_loops(self._undirected)), one_hot, steps, restart)
+    mass /= np.maximum(mass.mean(axis=0), 1e-12)
+    return np.log(mass + 0.01)
+
+  @functools.cached_property
+  def _walk(self) -> tuple[sp.csr_array, np.ndarray]:
+    mean = row_mean(self._undirected)
+    return mean, returning(mean)
 
 
 def _triangles(pattern: sp.csr_array, degrees: np.ndarray) -> np.ndarray:

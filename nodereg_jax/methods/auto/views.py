@@ -1,6 +1,7 @@
 """The blocks of features that `auto`'s experts choose from."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -46,6 +47,10 @@ class Views:
   is_lean: bool
   environments: np.ndarray | None = None
 
+  @functools.cached_property
+  def label_paths(self) -> structure.LabelPaths:
+    return structure.LabelPaths(self.directions, self.undirected)
+
   def row_width(self, num_classes: int) -> int:
     """The width of all blocks together, but for the smoothed ones."""
     stored = sum(x.shape[1] for name, x in self.blocks.items() if name not in _DIFFUSIONS)
@@ -55,8 +60,10 @@ class Views:
     self, names: Sequence[str], one_hot: np.ndarray, rows: np.ndarray | slice = slice(None)
   ) -> np.ndarray:
     """Some rows of some blocks, side by side. The block `labels` is made from `one_hot`."""
-    context = lambda: structure.label_context(self.directions, self.undirected, one_hot)
-    parts = [(context() if name == "labels" else self.blocks[name])[rows] for name in names]
+    parts = [
+      self.label_paths.context(one_hot, rows) if name == "labels" else self.blocks[name][rows]
+      for name in names
+    ]
     return np.hstack(parts) if parts[1:] else parts[0]
 
 
