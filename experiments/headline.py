@@ -19,8 +19,8 @@ def main() -> None:
   graphs = ["Cora", "Citeseer", "PubMed", "Computers"]
   scores = {"auto": _row("auto", "`auto`")[1:], "Best published": _row("auto", "Best published")}
   timed = ["Cora", "PubMed", "Computers", "arXiv"]
-  ours, fastest, *_ = np.array([_row("speed", f"GCN, {name}")[1:3] for name in timed]).T
-  speeds = {"nodereg_jax": fastest / ours, "The fastest PyTorch": np.ones(len(timed))}
+  ratios = [_row("speed", f"GCN, {name}")[-1] for name in timed]
+  speeds = {"nodereg_jax": ratios, "The fastest PyTorch": [1.0] * len(timed)}
   for panel, names, bars, title in (
     (accuracy, graphs, scores, "Macro-F1 with 2 labels per rare class"),
     (speed, timed, speeds, "A GCN's epochs per second on a CPU, relative"),
