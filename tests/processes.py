@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+from concurrent import futures
 
 
 def free_address():
@@ -12,12 +13,13 @@ def free_address():
 
 def run_together(*commands):
   """Each command's standard output. All must succeed."""
-  pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-  processes = [subprocess.Popen([sys.executable, "-m", *command], **pipes) for command in commands]
-  try:
-    outputs = [process.communicate(timeout=240) for process in processes]
-  finally:
-    for process in processes:
-      process.kill()
-  assert [p.returncode for p in processes] == [0] * len(processes), [err for _, err in outputs]
-  return [out for out, _ in outputs]
+
+  def run(command):
+    command = [sys.executable, "-m", *command]
+    return subprocess.run(command, capture_output=True, text=True, timeout=240)
+
+  # All are read at once: one that filled its pipe would stall the others.
+  with futures.ThreadPoolExecutor(len(commands)) as pool:
+    ended = list(pool.map(run, commands))
+  assert not any(own.returncode for own in ended), [own.stderr for own in ended]
+  return [own.stdout for own in ended]
