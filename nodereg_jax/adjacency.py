@@ -1,10 +1,13 @@
 """Adjacency matrices in SciPy, for one-off products that are done before they would be compiled."""
 
 import os
+from collections.abc import Callable
 from concurrent import futures
 
 import numpy as np
 import scipy.sparse as sp
+
+_CACHED_VALUES, _CACHE_LINE = 2**21, 16  # In float32s.
 
 
 def row_mean(adjacency: sp.sparray) -> sp.csr_array:
@@ -36,8 +39,12 @@ def returning(walk: sp.csr_array) -> np.ndarray:
   return (walk * walk.T).sum(axis=1)
 
 
+def product(matrix: sp.csr_array, x: np.ndarray) -> np.ndarray:
+  return _by_columns(matrix.__matmul__, x)
+
+
 def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) -> np.ndarray:
-  """As `propagate`. SciPy's products use one core, so the columns are shared among threads."""
+  """As `propagate`."""
   matrix = (1 - restart) * matrix
 
   def walked(x: np.ndarray) -> np.ndarray:
@@ -47,6 +54,14 @@ def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) ->
       h += kept
     return h
 
-  threads = int(np.clip(x.shape[1] // 16, 1, os.cpu_count() or 1))
+  return _by_columns(walked, x)
+
+
+def _by_columns(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+  """SciPy's products use one core, and halve their speed once the operand outgrows the cache."""
+  threads = os.cpu_count() or 1
+  width = min(_CACHED_VALUES // len(x), x.shape[1] // threads)
+  width = max(width // _CACHE_LINE, 1) * _CACHE_LINE
   with futures.ThreadPoolExecutor(threads) as pool:
-    return np.hstack(list(pool.map(walked, np.array_split(x, threads, axis=1))))
+    parts = pool.map(function, np.split(x, range(width, x.shape[1], width), axis=1))
+    return np.hstack(list(parts))

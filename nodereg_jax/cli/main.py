@@ -8,10 +8,12 @@
 """
 
 import os
+import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from absl import app, flags, logging
 
@@ -32,19 +34,32 @@ def run() -> NoReturn:
 def guarded(main: Callable[[], int | None]) -> NoReturn:
   """Runs a command, and ends bad input and Ctrl-C with one line rather than a traceback."""
   flags.FLAGS.verbosity = logging.WARNING  # type: ignore[assignment]
+  sys.unraisablehook = _repeat_interrupt
   try:
     sys.exit(main())
   except InputError as error:
     _fail(f"Error: {error}", 2)
   except KeyboardInterrupt:
-    print("Interrupted.", file=sys.stderr, flush=True)
-    os._exit(130)  # A normal exit would wait for threads that are compiling.
+    _interrupted()
   except BrokenPipeError:  # As in `| head`. The files are written by now.
     os._exit(141)
   except Exception as error:
     if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
       _fail("Error: Out of memory. Try --batch_size, --shard_graph or a smaller --hidden.", 1)
     _fail(traceback.format_exc(), 1)
+
+
+def _interrupted(*_: Any) -> NoReturn:
+  print("Interrupted.", file=sys.stderr, flush=True)
+  os._exit(130)  # A normal exit would wait for threads that are compiling.
+
+
+def _repeat_interrupt(lost: Any) -> None:
+  """Python drops a Ctrl-C that lands in a garbage collector's callback, and JAX has one."""
+  if lost.exc_type is KeyboardInterrupt:
+    threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+  else:
+    sys.__unraisablehook__(lost)
 
 
 def _fail(message: str, status: int) -> NoReturn:
@@ -86,7 +101,9 @@ def _dispatch(arguments: Sequence[str]) -> None:
   def main(positional: list[str]) -> int:
     if positional[1:]:
       raise InputError(f"Unexpected argument {positional[1]!r}; flags look like --name=value.")
+    usual = signal.signal(signal.SIGINT, _interrupted)  # An exception would abort jaxlib's import.
     use_compilation_cache()
+    signal.signal(signal.SIGINT, usual)
     return command.main(flags.FLAGS)
 
   app.run(main, ["nodereg", *arguments[bool(name) :]], flags_parser=_parse_flags)

@@ -164,9 +164,8 @@ _matmul.defvjp(lambda matrix, x: (_matmul(matrix, x), (matrix, x)), _matmul_back
 def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   pattern, width = matrix.pattern, x.shape[-1]
   x = replicated(split(x, pattern.mesh), pattern.mesh)
-  # Whole SIMD vectors are up to twice as fast, which pays for a copy of rows that are read often.
-  if x.ndim == 2 and width > 4 and width % 8 and len(matrix.values) > len(x):
-    x = _stored(jnp.pad(x, ((0, 0), (0, -width % 8))))
+  if x.ndim == 2 and len(matrix.values) > len(x) and (extra := _padding(width, pattern)):
+    x = _stored(jnp.pad(x, ((0, 0), (0, extra))))
 
   def weighted(weights: jax.Array, columns: jax.Array) -> jax.Array:
     return _take(x, columns) * jnp.expand_dims(weights, range(weights.ndim, x.ndim))
@@ -187,6 +186,13 @@ def _product(matrix: SparseMatrix, x: jax.Array) -> jax.Array:
   start = _covered(pattern)
   rest = weighted(matrix.values[start:], pattern.columns[start:])
   return _lines_to_rows(pattern, lines, rest, "add", 0)[..., :width].astype(x.dtype)
+
+
+def _padding(width: int, pattern: Pattern) -> int:
+  """Whole SIMD vectors are up to twice as fast, which pays for copying rows that are read often."""
+  if pattern.by_row is None and jax.default_backend() == "cpu" and 24 < width < 64:
+    return 64 - width  # XLA's scatters use none below this width.
+  return -width % 8 if width > 4 else 0
 
 
 def _product_in_chunks(

@@ -57,7 +57,9 @@ def test_help_lists_flags_without_loading_jax():
   assert "--imbalance_ratio" in done.stdout and "jaxlib" not in done.stderr
 
 
-def test_ctrl_c_ends_cleanly_and_keeps_earlier_results(tmp_path):
+def test_ctrl_c_ends_cleanly_and_keeps_earlier_results(tmp_path, tmp_path_factory, monkeypatch):
+  cache = tmp_path_factory.mktemp("cache")
+  monkeypatch.setenv("NODEREG_CACHE_DIR", str(cache))
   (tmp_path / "results.json").write_text("earlier")
   process = subprocess.Popen(
     [*COMMAND, *QUICK, "--epochs=100000000", f"--out={tmp_path}"],
@@ -65,13 +67,30 @@ def test_ctrl_c_ends_cleanly_and_keeps_earlier_results(tmp_path):
     text=True,
     preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
   )
-  time.sleep(6)
+  while process.poll() is None and not any(cache.glob("compiled/*")):
+    time.sleep(0.01)
   process.send_signal(signal.SIGINT)
   try:
     assert process.communicate(timeout=30)[1] == "Interrupted.\n" and process.returncode == 130
   finally:
     process.kill()
   assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_ctrl_c_is_not_lost_in_a_finaliser():
+  program = """
+import signal, time
+from nodereg_jax.cli.main import guarded
+
+class Finalised:
+  def __del__(self):
+    signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+guarded(lambda: Finalised() and time.sleep(20))
+"""
+  ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+  assert (ended.returncode, ended.stderr) == (130, "Interrupted.\n")
 
 
 def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def _ends(table: Table, reading: Reading) -> tuple[str, str]:
 
 
 def _positions(table: Table, name: str, ids: pd.Index) -> np.ndarray:
-  cells = table.text(name)
+  codes, cells = table.factorized(name)
   positions = ids.get_indexer(cells)
   # macOS writes ü as u and an accent, and most other systems as one letter.
   for form in ("NFC", "NFD"):
@@ -101,9 +101,12 @@ def _positions(table: Table, name: str, ids: pd.Index) -> np.ndarray:
       positions[is_unknown] = ids.get_indexer(
         pd.Series(cells[is_unknown], dtype=object).str.normalize(form)
       )
+  positions = positions[codes]
   if (unknown := np.flatnonzero(positions < 0)).size:
     more = f" ({len(unknown) - 1:,} more rows have unknown ids)" if len(unknown) > 1 else ""
-    problem = f"unknown id {shown(cells[unknown[0]])} in column {name!r}: no node has it{more}."
+    problem = (
+      f"unknown id {shown(cells[codes[unknown[0]]])} in column {name!r}: no node has it{more}."
+    )
     raise table.error(unknown[0], problem)
   return positions
 

@@ -86,12 +86,17 @@ class Table:
 
   def text(self, name: str) -> np.ndarray:
     """A column as stripped strings."""
+    codes, values = self.factorized(name)
+    return values[codes]
+
+  def factorized(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """`text`, as each row's index among far fewer values."""
     try:
       codes, values = pd.factorize(self.frame[name])
     except TypeError:
       problem = f"column {name!r} holds lists or arrays. Spread them over columns, or join them"
       raise InputError(f"{self.source}: {problem} into text.") from None
-    return np.array([*map(as_text, values.tolist()), ""], object)[codes]
+    return codes, np.array([*map(as_text, values.tolist()), ""], object)
 
 
 def unique_names(source: str, header: Sequence[object]) -> list[str]:

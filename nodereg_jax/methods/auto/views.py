@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import diffused, normalized, row_mean, with_loops, without_self_loops
+from nodereg_jax.adjacency import (
+  diffused,
+  normalized,
+  product,
+  row_mean,
+  with_loops,
+  without_self_loops,
+)
 from nodereg_jax.adjacency import undirected as both_ways
 from nodereg_jax.methods.auto import structure
 from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
@@ -192,15 +199,16 @@ def _feature_blocks(
     return {}
 
   x = np.hstack(shared)
-  means = [row_mean(direction) @ x for direction in directions]
-  two_steps = row_mean(undirected) @ (row_mean(undirected) @ x)
-  neighbors = [*means, two_steps]
+  mean = row_mean(undirected)
+  one_step = product(mean, x)
+  means = [one_step if d is undirected else product(row_mean(d), x) for d in directions]
+  neighbors = [*means, product(mean, one_step)]
   if "bins" in blocks:
     # Sums start from zero for the smallest value, so that those of an indicator are counts.
     amounts = own[-1] - basis.keep("least", lambda: np.quantile(own[-1], 0.01, axis=0))
     sums = np.hstack([direction @ amounts for direction in directions])
     neighbors.append(basis.standardized("sums", sums))
-    around = basis.scaled("neighbor_bins", row_mean(undirected) @ blocks["bins"])
+    around = basis.scaled("neighbor_bins", product(mean, blocks["bins"]))
     blocks["neighbor_bins"] = around
   return blocks | {
     "own": np.hstack(own),
