@@ -38,6 +38,21 @@ def test_triangles_and_diffusion_match_dense_formulas():
   assert_close(diffused(matrix, dense, 60, 0.3), expected)
 
 
+@pytest.mark.parametrize("sizes", [(1, 30), (40, 40, 40, 40)])
+def test_positions_span_the_leading_singular_vectors(sizes):
+  """A star, whose matrix has rank 2, and four communities."""
+  groups, rng = np.repeat(range(len(sizes)), sizes), np.random.default_rng(0)
+  odds = np.where(groups[:, None] == groups, *((0, 1) if sizes[0] == 1 else (0.5, 0.02)))
+  upper = np.triu(rng.random(odds.shape) < odds, 1)
+  dense = (upper + upper.T).astype(np.float64)
+  scale = (dense.sum(axis=1) + dense.sum() / len(dense)) ** -0.5
+  vectors, values, _ = np.linalg.svd(scale[:, None] * dense * scale)
+  expected = vectors[:, :5] * (values[:5] - 0.9 * values[4])
+  expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+  found = structure.positions(sp.csr_array(dense, dtype=np.float32), 5)
+  assert_close(found @ found.T, expected @ expected.T, 0.02)
+
+
 @pytest.mark.parametrize("num_classes", [2, 4])
 def test_stored_trees_predict_what_scikit_learn_does(num_classes):
   x, y = np.random.default_rng(0).normal(size=(400, 5)), np.arange(200) % num_classes
@@ -46,6 +61,14 @@ def test_stored_trees_predict_what_scikit_learn_does(num_classes):
   expected = HistGradientBoostingClassifier(**options).fit(x[:200], y).predict_proba(x)
   logits = trees.apply_trees(trees.fit_trees(x[:200], y, 0, **options), x)
   assert_close(scipy.special.softmax(logits, axis=1), expected)
+
+
+def test_a_threshold_between_two_float32s_parts_them():
+  low = np.nextafter(np.float32(1), 2, dtype=np.float32)  # Their midpoint rounds to the higher.
+  y = np.arange(40) % 2
+  x = np.array([low, np.nextafter(low, 2, dtype=np.float32)])[y, None]
+  logits = trees.apply_trees(trees.fit_trees(x, y, 0, max_iter=10, min_samples_leaf=3), x)
+  assert logits.argmax(axis=1).tolist() == y.tolist()
 
 
 def test_a_fitted_basis_does_not_refit():

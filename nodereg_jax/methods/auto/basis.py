@@ -48,7 +48,7 @@ class Basis:
     """At most `width` leading singular directions: principal components, if `centered`."""
     if centered:
       x = x - self.keep(f"{name}.mean", lambda: x.mean(axis=0))
-    return x @ self.keep(f"{name}.directions", lambda: leading_directions(_sample(x), width)[1])
+    return x @ self.keep(f"{name}.directions", lambda: _leading_directions(_sample(x), width))
 
   def scaled(self, name: str, x: np.ndarray) -> np.ndarray:
     """Centred, with rows of one typical length, so that blocks of any width count alike."""
@@ -64,7 +64,10 @@ class Basis:
     )
     bins, columns = np.nonzero(np.diff(edges, axis=0) > 1e-6)
     low, high = edges[bins, columns], edges[bins + 1, columns]
-    return np.clip((x[:, columns] - low) / (high - low), 0, 1).astype(np.float32)
+    ramps = x.take(columns, axis=1).astype(np.float32, copy=False)
+    ramps -= low.astype(np.float32)
+    ramps /= (high - low).astype(np.float32)
+    return ramps.clip(0, 1, out=ramps)
 
 
 def unit_rows(x: Matrix) -> Matrix:
@@ -72,12 +75,12 @@ def unit_rows(x: Matrix) -> Matrix:
   return sp.diags_array(1 / np.where(norms > 1e-12, norms, 1)) @ x
 
 
-def leading_directions(x: Matrix, count: int, iterations: int = 3) -> tuple[np.ndarray, np.ndarray]:
-  """The largest singular values, and their right vectors as columns."""
+def _leading_directions(x: Matrix, count: int) -> np.ndarray:
+  """Right singular vectors, as columns."""
   from sklearn.utils.extmath import randomized_svd
 
-  _, values, vectors = randomized_svd(x, min(count, *x.shape), n_iter=iterations, random_state=0)
-  return values, np.ascontiguousarray(vectors.T, np.float32)
+  *_, vectors = randomized_svd(x, min(count, *x.shape), n_iter=3, random_state=0)
+  return np.ascontiguousarray(vectors.T, np.float32)
 
 
 def _sample(x: Matrix) -> Matrix:

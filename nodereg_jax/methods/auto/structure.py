@@ -5,10 +5,11 @@ import functools
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import diffused, normalized, returning, row_mean, with_loops
-from nodereg_jax.methods.auto.basis import leading_directions, unit_rows
+from nodereg_jax.adjacency import diffused, normalized, product, returning, row_mean, with_loops
+from nodereg_jax.methods.auto.basis import unit_rows
 
 _ROWS_PER_CHUNK = 2048
+_SPARE_DIRECTIONS, _ITERATIONS = 10, 21
 
 
 def roles(adjacency: sp.csr_array, undirected: sp.csr_array, *, thorough: bool) -> np.ndarray:
@@ -29,7 +30,7 @@ def roles(adjacency: sp.csr_array, undirected: sp.csr_array, *, thorough: bool) 
 def positions(undirected: sp.csr_array, width: int = 64) -> np.ndarray:
   """A spectral embedding, from both ends of the spectrum: communities, and two-sided structure."""
   matrix = normalized(undirected, slack=undirected.sum() / undirected.shape[0])
-  values, vectors = leading_directions(matrix, width, iterations=10)
+  values, vectors = _spectrum(matrix, width)
   # The last values belong to the noise; a direction counts by how far it stands out from them.
   return unit_rows(vectors * (values - 0.9 * values[-1])) * (undirected.sum(axis=1) > 0)[:, None]
 
@@ -78,6 +79,26 @@ class LabelPaths:
   def _walk(self) -> tuple[sp.csr_array, np.ndarray]:
     mean = row_mean(self._undirected)
     return mean, returning(mean)
+
+
+def _spectrum(symmetric: sp.csr_array, width: int) -> tuple[np.ndarray, np.ndarray]:
+  """The largest singular values and their vectors, by subspace iteration.
+
+  scikit-learn's factorises the tall matrix in every step; its small Gram matrix is far cheaper.
+  """
+  size = symmetric.shape[0]
+  shape = size, min(width + _SPARE_DIRECTIONS, size)
+  vectors = np.random.default_rng(0).standard_normal(shape, np.float32)
+  for _ in range(_ITERATIONS):
+    values, vectors = _singular(product(symmetric, vectors))
+  return values[:width], vectors[:, :width]
+
+
+def _singular(tall: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+  """Its singular values and left vectors. Those at the level of rounding errors become zero."""
+  rotation, squares, _ = np.linalg.svd(tall.T @ tall, hermitian=True)
+  values = np.sqrt(squares) * (squares > 1e-6 * squares[0])
+  return values, tall @ (rotation / np.where(values > 0, values, np.inf))
 
 
 def _triangles(pattern: sp.csr_array, degrees: np.ndarray) -> np.ndarray:

@@ -3,8 +3,10 @@
 scikit-learn grows them. They are kept as plain arrays, so that a saved model needs no pickle.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import threadpoolctl
 
@@ -16,7 +18,7 @@ _FIELDS = {
   "value": np.float32,
   "is_leaf": bool,
 }
-_CELLS_PER_CHUNK = 2**20
+_CELLS_PER_CHUNK, _LEAST_NODES = 2**18, 2**14
 
 
 def fit_trees(x: np.ndarray, classes: np.ndarray, seed: int, **options: Any) -> Named:
@@ -28,6 +30,7 @@ def fit_trees(x: np.ndarray, classes: np.ndarray, seed: int, **options: Any) -> 
   # On a busy machine OpenMP's threads spin, waiting for each other, and take many times longer.
   with threadpoolctl.threadpool_limits(1, "openmp"):
     model.fit(x, classes, sample_weight=len(classes) / mass.sum() / mass[classes])
+    expected = np.log(np.maximum(model.predict_proba(x[:1])[0], 1e-300)) - np.log(mass)
   trees = [tree.nodes for iteration in model._predictors for tree in iteration]
   roots = np.cumsum([0, *map(len, trees[:-1])])
   forest = {
@@ -38,7 +41,6 @@ def fit_trees(x: np.ndarray, classes: np.ndarray, seed: int, **options: Any) -> 
   ]
   forest |= {"roots": roots.astype(np.int32), "children": np.vstack(children).astype(np.int32)}
   forest["offsets"] = np.zeros(len(mass), np.float32)
-  expected = np.log(np.maximum(model.predict_proba(x[:1])[0], 1e-300)) - np.log(mass)
   return forest | {"offsets": (expected - apply_trees(forest, x[:1])[0]).astype(np.float32)}
 
 
@@ -46,20 +48,47 @@ def apply_trees(forest: Named, x: np.ndarray) -> np.ndarray:
   """Logits `[rows, classes]`. With two classes, all trees speak for the second."""
   num_classes, roots = len(forest["offsets"]), forest["roots"]
   outputs = 1 if num_classes == 2 else num_classes
+  nodes, size = _on_device(forest), max(_CELLS_PER_CHUNK // len(roots), 1)
   logits = np.tile(forest["offsets"], (len(x), 1))
-  size = max(_CELLS_PER_CHUNK // len(roots), 1)
   for start in range(0, len(x), size):
     chunk = x[start : start + size]
-    nodes = np.tile(roots, len(chunk))
-    moving = np.flatnonzero(~forest["is_leaf"][nodes])
-    while moving.size:
-      at = nodes[moving]
-      goes_right = (
-        chunk[moving // len(roots), forest["feature_idx"][at]] > forest["num_threshold"][at]
-      )
-      nodes[moving] = forest["children"][at, goes_right.astype(int)]
-      moving = moving[~forest["is_leaf"][nodes[moving]]]
-    logits[start : start + size, -outputs:] += (
-      forest["value"][nodes].reshape(len(chunk), -1, outputs).sum(axis=1)
-    )
+    values = _leaf_values(nodes, roots, np.pad(chunk, ((0, size - len(chunk)), (0, 0))))
+    values = np.asarray(values)[: len(chunk)].reshape(len(chunk), -1, outputs)
+    logits[start : start + size, -outputs:] += np.einsum("rtc->rc", values)
   return logits
+
+
+class _Nodes(NamedTuple):
+  """Those of all trees. Both children of a leaf are the leaf."""
+
+  columns: jax.Array
+  thresholds: jax.Array
+  children: jax.Array
+  values: jax.Array
+
+
+def _on_device(forest: Named) -> _Nodes:
+  """Padded, so that the folds' forests share a compilation."""
+  exact, count = forest["num_threshold"], len(forest["value"])
+  rounded = exact.astype(np.float32)  # Downwards, which keeps every comparison with a float32.
+  rounded = np.where(rounded > exact, np.nextafter(rounded, -np.inf), rounded)
+  children = np.where(forest["is_leaf"][:, None], np.arange(count)[:, None], forest["children"])
+  size = max(1 << count.bit_length(), _LEAST_NODES)
+  parts = forest["feature_idx"], rounded, children, forest["value"]
+  return jax.device_put(_Nodes(*(np.resize(part, (size, *part.shape[1:])) for part in parts)))
+
+
+@jax.jit
+def _leaf_values(nodes: _Nodes, roots: jax.Array, x: jax.Array) -> jax.Array:
+  """`[rows, trees]`."""
+  rows = jnp.arange(len(x))[:, None]
+  take = lambda array, *at: array.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+  def descend(path: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+    at = path[1]
+    goes_right = take(x, rows, take(nodes.columns, at)) > take(nodes.thresholds, at)
+    return at, take(nodes.children, at, goes_right.astype(int))
+
+  start = jnp.broadcast_to(roots, (len(x), len(roots)))
+  _, leaves = jax.lax.while_loop(lambda p: jnp.any(p[0] != p[1]), descend, (start - 1, start))
+  return take(nodes.values, leaves)
