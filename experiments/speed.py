@@ -32,8 +32,6 @@ from nodereg_jax.report import terminal
 _OURS = "nodereg_jax"
 _EVERYWHERE = (_OURS, "pyg", "csr", "rewritten", "compiled")
 _ON_CPU, _ON_GPU = ("threads",), ("captured", "compiled_captured")
-_DEFAULT_EPOCHS = {"cora": 200, "citeseer": 200, "generated": 200, "arxiv": 10}
-_TOGETHER_EPOCHS = {"arxiv": 100}  # Enough to outweigh the start of a run on a GPU.
 
 _DATASETS = flags.DEFINE_list("datasets", "cora,pubmed,computers,arxiv", "The graphs.")
 _BACKBONE = flags.DEFINE_enum(
@@ -45,7 +43,7 @@ _OTHER_RUNS = flags.DEFINE_list(
   "other_runs", "1", "Further numbers of runs to time nodereg_jax at."
 )
 _EPOCHS = flags.DEFINE_integer(
-  "epochs", None, "Default: 10 to 200, or with --together 100 to 1,000.", lower_bound=1
+  "epochs", None, "Default: 200, on arXiv 30; with --together, five times that.", lower_bound=1
 )
 _TOGETHER = flags.DEFINE_bool(
   "together", False, "Warm all set-ups up at once, then time only their epochs, in turns."
@@ -94,14 +92,15 @@ def _compare_together() -> dict[str, dict[str, dict[str, Any]]]:
 def _request(dataset: str, setup: str) -> dict[str, Any]:
   # Runs that merely follow each other cost the same each, so one is enough to time.
   runs = _RUNS.value if setup in (_OURS, "threads") else 1
-  epochs, usual = (_TOGETHER_EPOCHS, 1000) if _TOGETHER.value else (_DEFAULT_EPOCHS, 40)
+  # Enough to outweigh the start of a run, which on a GPU takes more of them.
+  epochs = (30 if dataset == "arxiv" else 200) * (5 if _TOGETHER.value else 1)
   return {
     "timed_runs": [runs, *(map(int, _OTHER_RUNS.value) if setup == _OURS else ())],
     "dataset": dataset,
     "setup": setup,
     "backbone": _BACKBONE.value,
     "runs": _RUNS.value,
-    "epochs": _EPOCHS.value or epochs.get(dataset, usual),
+    "epochs": _EPOCHS.value or epochs,
     "data_dir": _DATA_DIR.value,
   }
 

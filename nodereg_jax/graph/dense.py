@@ -6,7 +6,7 @@ from jax import lax
 
 @jax.custom_vjp
 def project(x: jax.Array, kernel: jax.Array, transposed: jax.Array | None = None) -> jax.Array:
-  """`x @ kernel` for a tall `x`. A kept copy of `x.T` speeds up the gradient for a wide kernel."""
+  """`x @ kernel` for a tall `x`. A kept copy of `x.T` speeds up the gradient if `x` is wide too."""
   return x @ kernel
 
 

@@ -20,7 +20,7 @@ class Block(struct.PyTreeNode):
   """Lines of slots, each slot one matrix entry.
 
   Attributes:
-    entries: `[lines, width]`: each slot's index among the entries; -1 in an empty slot.
+    entries: `[lines, width]`: each slot's index among the entries, or if empty their count.
     columns: `[lines, width]`: its column. An empty slot repeats a column of the same row, so that
       a NaN in some unrelated row of the operand cannot leak in through a zero weight.
     rows: `[lines]`; None where line i is row i.
@@ -65,7 +65,7 @@ def lay_out(
     positions = (ends[line_rows] - lengths[line_rows] + skipped)[:, None] + np.arange(width)
     entries = order[np.minimum(positions, end - 1)]
     slot_columns = columns[entries].astype(np.int32, copy=False)
-    return Block(np.where(positions < end, entries, -1), slot_columns, None)
+    return Block(np.where(positions < end, entries, len(rows)), slot_columns, None)
 
   blocks = [block(np.arange(num_rows), 0, head_width)]
   pieces = _tail_pieces(lengths, head_width, tail_width)

@@ -16,6 +16,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.graph.attention import attention_shares
 from nodereg_jax.graph.dense import project
 from nodereg_jax.graph.features import Features, matmul
 from nodereg_jax.graph.mesh import settled
@@ -27,7 +28,7 @@ from nodereg_jax.graph.prepared import (
   receiving,
   with_cache,
 )
-from nodereg_jax.graph.sparse import Pattern, SparseMatrix, max_rows, sum_rows, take_rows
+from nodereg_jax.graph.sparse import Pattern, SparseMatrix, sum_rows, take_rows
 from nodereg_jax.numerics import divide_or_zero
 
 
@@ -131,18 +132,11 @@ def attend(
     `[nodes, heads, width]`.
   """
   matrix = adjacency(graph, attention_edges(reverse))
-  pattern, weights, shape = matrix.pattern, matrix.values[:, None], values.shape
+  pattern, shape = matrix.pattern, values.shape
+  scores = [sender_scores, receiving(graph, receiver_scores)]
   if shape[1] == 1:  # Vectors are faster than one-column matrices.
-    weights, values = weights[:, 0], values[:, 0]
-    sender_scores, receiver_scores = sender_scores[:, 0], receiver_scores[:, 0]
-  scores = take_rows(pattern.T, sender_scores) + take_rows(
-    pattern, receiving(graph, receiver_scores)
-  )
-  scores = jax.nn.leaky_relu(scores, negative_slope)
-  largest = max_rows(pattern, jnp.where(weights > 0, scores, -jnp.inf))
-  # An absent edge may outscore the present ones; the cap keeps its zero share finite.
-  shares = weights * jnp.exp(jnp.minimum(scores - take_rows(pattern, largest), 30.0))
-  shares = shares * take_rows(pattern, 1 / sum_rows(pattern, shares))
+    values, *scores = (x[:, 0] for x in (values, *scores))
+  shares = attention_shares(pattern, matrix.values, *scores, negative_slope)
   return (SparseMatrix.of(pattern, drop(shares)) @ values).reshape(-1, *shape[1:])
 
 
@@ -218,7 +212,8 @@ def _precomputed(
   if not features:
     return derived, None
   product = matrix @ graph.nodes
-  return derived, (product, product.T if jax.default_backend() == "cpu" else None)
+  is_worth_a_copy = jax.default_backend() == "cpu" and product.shape[1] > 256
+  return derived, (product, product.T if is_worth_a_copy else None)
 
 
 def _entries(graph: jraph.GraphsTuple, self_loops: bool) -> tuple[Pattern, jax.Array]:

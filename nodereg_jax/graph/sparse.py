@@ -243,10 +243,11 @@ def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Arra
 
 @functools.partial(jax.jit, static_argnums=(2, 3))
 def _reduce_rows(pattern: Pattern, values: jax.Array, how: str, empty: float) -> jax.Array:
-  values = _stored(replicated(values, pattern.mesh))
+  values = replicated(values, pattern.mesh)
+  covered = _with_empty(pattern.by_row, values, empty)
   combine = {"add": jnp.add, "max": jnp.maximum}[how]
   lines = [
-    functools.reduce(combine, (_entries(values, slot, empty) for slot in block.entries.T))
+    functools.reduce(combine, (_take(covered, slot) for slot in block.entries.T))
     for block in _blocks(pattern.by_row)
   ]
   return _lines_to_rows(pattern, lines, values[_covered(pattern) :], how, empty)
@@ -276,12 +277,14 @@ def _lines_to_rows(
 
 
 def _slots(layout: Layout | None, values: jax.Array) -> Slots:
-  return tuple(_entries(_stored(values), block.entries, 0) for block in _blocks(layout))
+  covered = _with_empty(layout, values, 0)
+  return tuple(_take(covered, block.entries) for block in _blocks(layout))
 
 
-def _entries(values: jax.Array, entries: jax.Array, empty: float) -> jax.Array:
-  is_used = jnp.expand_dims(entries >= 0, range(entries.ndim, entries.ndim + values.ndim - 1))
-  return jnp.where(is_used, _take(values, jnp.maximum(entries, 0)), empty)
+def _with_empty(layout: Layout | None, values: jax.Array, empty: float) -> jax.Array:
+  """The values that the layout covers, and then the one that its empty slots read."""
+  padding = [(0, 1)] + [(0, 0)] * (values.ndim - 1)
+  return _stored(jnp.pad(values[: layout.size if layout else 0], padding, constant_values=empty))
 
 
 def _stored(x: jax.Array) -> jax.Array:

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.graph import attend, attention_edges, matmul, precompute
@@ -15,7 +16,8 @@ def attention_scores(values: jax.Array, vectors: jax.Array) -> tuple[jax.Array, 
   """Senders' and receivers' scores, from `[nodes, heads × width]` and `[2, heads, width]`."""
   heads = vectors.shape[1]
   # One product with a block-diagonal matrix is far faster than many short sums.
-  blocks = vectors.transpose(1, 2, 0)[..., None] * jnp.eye(heads)[:, None, None]
+  # With `jnp.eye`, XLA would not see that training and evaluation share this layer.
+  blocks = vectors.transpose(1, 2, 0)[..., None] * np.eye(heads, dtype=np.float32)[:, None, None]
   scores = matmul(values, blocks.reshape(values.shape[1], 2 * heads))
   return scores[:, :heads], scores[:, heads:]
 
@@ -64,7 +66,7 @@ class GAT(Backbone):
 
   @nn.nowrap
   def activation(self, x: jax.Array) -> jax.Array:
-    return nn.elu(x)
+    return jnp.where(x > 0, x, jnp.exp(jnp.where(x > 0, 0, x)) - 1)  # `nn.elu` is far slower.
 
   @nn.nowrap
   def precompute_layers(self, graph: jraph.GraphsTuple, features: bool) -> jraph.GraphsTuple:

@@ -15,7 +15,8 @@ from nodereg_jax.training import batching, loop, processes, resuming
 from nodereg_jax.training.problem import Problem
 from nodereg_jax.training.result import Result, best_stage
 
-_CHUNK_SECONDS = 1.5  # Each chunk allocates its working memory afresh.
+# Each chunk allocates its working memory afresh, which costs about half an epoch.
+_CHUNK_EPOCHS, _CHUNK_SECONDS = 32, (1.5, 10.0)
 
 Progress = Callable[[int, int], None]  # Epochs done, and in all.
 
@@ -83,7 +84,8 @@ class Group:
       start = time.perf_counter()
       state = stack.call(loop.advance, state, chunk)
       epochs, finished = jax.device_get((state.epoch, state.done))
-      fitting = chunk * _CHUNK_SECONDS / (time.perf_counter() - start)
+      pace = (time.perf_counter() - start) / chunk
+      fitting = np.clip(_CHUNK_EPOCHS * pace, *_CHUNK_SECONDS) / pace
       choice = int(np.clip(fitting, 1, 16 * chunk)), self._snapshots.is_due()
       (chunk, is_due), done = json.loads(self._agreed(json.dumps(choice).encode())), finished.all()
       if is_due and not done:

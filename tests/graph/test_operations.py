@@ -72,6 +72,32 @@ def test_attention_weights_edges_and_survives_huge_scores(path):
   assert_close(attend(path(graph)), expected)
 
 
+@both_paths
+@pytest.mark.parametrize("heads", [1, 3])
+def test_attention_gradients_match_finite_differences(path, heads):
+  graph, rng = awkward_graph(weighted=True), np.random.default_rng(0)
+  values, g = rng.normal(size=(2, 24, heads, 2))
+  inputs = [graph.edges.astype(float), *rng.normal(size=(2, 24, heads)), 0.25]
+  ready = path(graph)
+
+  def loss(weights, sent, received, slope):
+    out = G.attend(ready._replace(edges=weights), values, sent, received, negative_slope=slope)
+    return jnp.sum(g * out)
+
+  def exact(weights, sent, received, slope):
+    scores, matrix = received[:, None] + sent, dense_matrix(graph._replace(edges=weights), "sum")
+    shares = matrix[..., None] * np.exp(np.maximum(scores, slope * scores))
+    return np.einsum("vuh,uhd,vhd->", shares / shares.sum(axis=1, keepdims=True), values, g)
+
+  for index, gradient in enumerate(jax.jit(jax.grad(loss, (0, 1, 2, 3)))(*inputs)):
+    step = rng.normal(size=gradient.shape)
+    ends = [
+      exact(*(x + h * step if i == index else x for i, x in enumerate(inputs)))
+      for h in (1e-6, -1e-6)
+    ]
+    assert_close(np.sum(gradient * step), (ends[0] - ends[1]) / 2e-6, 1e-4)
+
+
 def test_propagate_converges_to_personalised_pagerank():
   graph = awkward_graph()
   expected = 0.3 * np.linalg.solve(np.eye(24) - 0.7 * dense_matrix(graph), graph.nodes)

@@ -41,9 +41,10 @@ def test_a_sample_of_two_neighbours_is_unbiased():
   )
 
 
-def test_a_product_in_chunks_counts_each_edge_once(monkeypatch):
-  monkeypatch.setitem(sparse._CHUNK_ELEMENTS, "cpu", 50)
-  graph = awkward_graph(weighted=True, nodes=19, width=3)
+@pytest.mark.parametrize("width", [3, 40])
+def test_a_product_in_chunks_counts_each_edge_once(monkeypatch, width):
+  monkeypatch.setitem(sparse._CHUNK_ELEMENTS, "cpu", 17 * width)
+  graph = awkward_graph(weighted=True, nodes=19, width=width)
   found, transposed = jax.vjp(lambda x: graphs.aggregate(graph, x), graph.nodes)
   assert_close(found, dense_matrix(graph) @ graph.nodes)
   assert_close(transposed(graph.nodes)[0], dense_matrix(graph).T @ graph.nodes)
