@@ -220,15 +220,16 @@ def _product_in_chunks(
 def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Array:
   """For each entry, the dot product over the last axis of its row of `left` and column of `right`.
 
-  The width is cut into parts whose sum fuses, so that at most an eighth of it is stored per entry.
+  The width is cut into parts whose sum fuses, so that about an eighth of it is stored per entry.
   """
-  width = left.shape[-1]
-  lanes = -(-width // 8)
+  _, *heads, width = left.shape
+  # Gathers of under 32 values are slow, which several heads' narrow parts would be.
+  lanes = max(-(-width // 8), min(32 // heads[0], width) if heads else 1)
   parts = -(-width // lanes)
 
   def cut(x: jax.Array) -> jax.Array:
     x = jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, parts * lanes - width)])
-    x = jnp.moveaxis(x.reshape(*x.shape[:-1], parts, lanes), -2, 1)
+    x = jnp.moveaxis(x, -1, 1)
     return _stored(replicated(x.reshape(len(x) * parts, -1), pattern.mesh))
 
   cut_left, cut_right = cut(left), cut(right)
@@ -236,9 +237,10 @@ def _entry_dots(pattern: Pattern, left: jax.Array, right: jax.Array) -> jax.Arra
     _take(cut_left, pattern.rows * parts + i) * _take(cut_right, pattern.columns * parts + i)
     for i in range(parts)
   )
-  return (
-    _stored(functools.reduce(operator.add, products)).reshape(-1, *left.shape[1:-1], lanes).sum(-1)
-  )
+  sums = _stored(functools.reduce(operator.add, products)).reshape(-1, lanes, *heads)
+  if not heads:
+    return sums.sum(axis=1)
+  return _stored(functools.reduce(operator.add, jnp.unstack(sums, axis=1)))
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))

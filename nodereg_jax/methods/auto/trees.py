@@ -75,7 +75,7 @@ def _on_device(forest: Named) -> _Nodes:
   children = np.where(forest["is_leaf"][:, None], np.arange(count)[:, None], forest["children"])
   size = max(1 << count.bit_length(), _LEAST_NODES)
   parts = forest["feature_idx"], rounded, children, forest["value"]
-  return jax.device_put(_Nodes(*(np.resize(part, (size, *part.shape[1:])) for part in parts)))
+  return _Nodes(*jax.device_put([np.resize(part, (size, *part.shape[1:])) for part in parts]))
 
 
 @jax.jit
