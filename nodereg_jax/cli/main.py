@@ -101,7 +101,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
   def main(positional: list[str]) -> int:
     if positional[1:]:
       raise InputError(f"Unexpected argument {positional[1]!r}; flags look like --name=value.")
-    usual = signal.signal(signal.SIGINT, _interrupted)  # An exception would abort jaxlib's import.
+    if callable(usual := signal.getsignal(signal.SIGINT)):
+      signal.signal(signal.SIGINT, _interrupted)  # An exception would abort jaxlib's import.
     use_compilation_cache()
     signal.signal(signal.SIGINT, usual)
     return command.main(flags.FLAGS)

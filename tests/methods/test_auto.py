@@ -38,13 +38,14 @@ def test_triangles_and_diffusion_match_dense_formulas():
   assert_close(diffused(matrix, dense, 60, 0.3), expected)
 
 
-@pytest.mark.parametrize("sizes", [(1, 30), (40, 40, 40, 40)])
-def test_positions_span_the_leading_singular_vectors(sizes):
-  """A star, whose matrix has rank 2, and four communities."""
+@pytest.mark.parametrize("sizes, heaviest", [((1, 30), 1), ((40,) * 4, 1), ((40,) * 3, 1e7)])
+def test_positions_span_the_leading_singular_vectors(sizes, heaviest):
+  """A star, whose matrix has rank 2, and communities."""
   groups, rng = np.repeat(range(len(sizes)), sizes), np.random.default_rng(0)
   odds = np.where(groups[:, None] == groups, *((0, 1) if sizes[0] == 1 else (0.5, 0.02)))
   upper = np.triu(rng.random(odds.shape) < odds, 1)
   dense = (upper + upper.T).astype(np.float64)
+  dense[0, 1] = dense[1, 0] = heaviest
   scale = (dense.sum(axis=1) + dense.sum() / len(dense)) ** -0.5
   vectors, values, _ = np.linalg.svd(scale[:, None] * dense * scale)
   expected = vectors[:, :5] * (values[:5] - 0.9 * values[4])

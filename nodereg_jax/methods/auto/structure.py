@@ -96,9 +96,13 @@ def _spectrum(symmetric: sp.csr_array, width: int) -> tuple[np.ndarray, np.ndarr
 
 def _singular(tall: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
   """Its singular values and left vectors. Those at the level of rounding errors become zero."""
-  rotation, squares, _ = np.linalg.svd(tall.T @ tall, hermitian=True)
-  values = np.sqrt(squares) * (squares > 1e-6 * squares[0])
-  return values, tall @ (rotation / np.where(values > 0, values, np.inf))
+  # Squares need double precision, or one heavy edge would drown all other directions.
+  parts = (
+    tall[i : i + _ROWS_PER_CHUNK].astype(float) for i in range(0, len(tall), _ROWS_PER_CHUNK)
+  )
+  rotation, squares, _ = np.linalg.svd(sum(part.T @ part for part in parts), hermitian=True)
+  values = (np.sqrt(squares) * (squares > 1e-12 * squares[0])).astype(np.float32)
+  return values, tall @ (rotation.astype(np.float32) / np.where(values > 0, values, np.inf))
 
 
 def _triangles(pattern: sp.csr_array, degrees: np.ndarray) -> np.ndarray:
