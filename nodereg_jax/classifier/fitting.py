@@ -24,9 +24,11 @@ from nodereg_jax.classifier.summary import describe_inputs, describe_nodes, warn
 from nodereg_jax.classifier.suspects import describe_suspects, rank_suspects
 from nodereg_jax.classifier.validation import HeldOut, cross_validate
 from nodereg_jax.config import Fitting, Reading
+from nodereg_jax.data.tables.columns import category_indicators
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import Blend, Expert, defence
+from nodereg_jax.methods.auto.views import bag_columns
 from nodereg_jax.training import Checkpoints, Progress, Watch
 
 
@@ -99,6 +101,10 @@ def fit(
     if config.method == "auto":
       guard = finding.defence
       features = guard.apply(*features, inputs.environments)
+  if inputs.schema:
+    is_category = category_indicators(inputs.schema.columns)
+    is_category = is_category[guard.kept[: len(is_category)]] if guard else is_category
+    basis.fitted["is_bag"] = bag_columns(features[0], is_category)
   views = dataclasses.replace(
     auto.make_views(*features, inputs.adjacency, basis), environments=groups
   )

@@ -176,3 +176,15 @@ def test_every_fold_leaves_each_class_a_label(seed):
   folds = assign_folds(classes, 5, rng)
   assert (folds[classes <= 0] == -1).all() and np.ptp(np.bincount(folds[classes == 3])) <= 1
   assert all(set(classes[folds != fold]) == {-1, 0, 1, 2, 3} for fold in range(5))
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_an_amount_among_many_categories_keeps_its_size(one_hot):
+  rng = np.random.default_rng(0)
+  amount = rng.integers(12_000, size=400) * (rng.random(400) < 0.6)
+  nodes = pd.DataFrame({name: rng.choice([*"abcdefghijklmnopqrstuv"], 400) for name in "pqr"})
+  nodes = (pd.get_dummies(nodes) if one_hot else nodes).assign(id=range(400), amount=amount)
+  truth = np.where(amount > 5000, "large", "small")
+  edges = pd.DataFrame(rng.integers(400, size=(800, 2)))
+  result = fit(nodes.assign(label=np.where(nodes.id < 160, truth, "")), edges)
+  assert np.mean(result.predictions.labels[160:] == truth[160:]) >= 0.97

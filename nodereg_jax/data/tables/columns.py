@@ -119,6 +119,13 @@ def feature_names(columns: Sequence[Column]) -> list[str]:
   return names
 
 
+def category_indicators(columns: Sequence[Column]) -> np.ndarray:
+  """Which of the numbers that `encode` gives stand for a category."""
+  dense = [column for column in columns if not column.is_bag]
+  widths = [len(feature_names([column])) for column in dense]
+  return np.repeat([column.kind == "categorical" for column in dense], widths).astype(bool)
+
+
 def _indicators(table: Table, name: str, column: Column) -> sp.csr_array:
   cells = values.present(table, name)
   if column.kind == "text":

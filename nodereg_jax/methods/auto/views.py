@@ -125,14 +125,21 @@ def make_views(
   return Views(blocks, adjacency, undirected, directions, positions, dense.shape[1] > 0, is_lean)
 
 
-def bag_columns(numbers: Matrix) -> np.ndarray:
-  """Those that are binary, or non-negative and mostly zero, if there are many."""
+def bag_columns(numbers: Matrix, is_category: np.ndarray | None = None) -> np.ndarray:
+  """Those that are binary, or non-negative and mostly zero, if there are many on one scale."""
   count = lambda is_true: np.asarray(is_true.sum(axis=0))
-  used, positive = count(numbers != 0), count(numbers > 0)
-  is_like = (count(numbers == 1) == used) | (
-    (positive >= 0.9 * used) & (used <= 0.75 * numbers.shape[0])
-  )
+  used, positive, ones = count(numbers != 0), count(numbers > 0), count(numbers == 1)
+  is_binary = ones == used
+  is_like = is_binary | ((positive >= 0.9 * used) & (used <= 0.75 * numbers.shape[0]))
   is_like &= count(numbers < 0) == 0
+  if is_category is not None:
+    is_like &= ~is_category
+  # A bag's rows are scaled to length 1, which would erase an amount and let it drown the words.
+  if np.sum(is_like & ~is_binary) < _MIN_BAG_COLUMNS:
+    is_like &= 2 * ones >= used
+  elif is_like.any():
+    sizes = count(numbers * (numbers > 0)) / np.maximum(positive, 1)
+    is_like &= ~(sizes > 100 * np.nanmedian(sizes[is_like & (used > 0)]))
   return is_like & (is_like.sum() >= _MIN_BAG_COLUMNS)
 
 
