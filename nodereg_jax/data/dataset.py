@@ -1,6 +1,8 @@
 """A labelled graph on the host."""
 
 import dataclasses
+import enum
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,18 +19,35 @@ class Split(NamedTuple):
   test: np.ndarray
 
 
+class FeatureKind(enum.IntEnum):
+  """What a column of features holds. Models store these numbers."""
+
+  NUMBER = 0  # On any scale, NaN where missing.
+  BAG = 1  # A word, or one of a column's many categories.
+  CATEGORY = 2  # 1 for one of a column's few categories.
+  EMBEDDING = 3  # A coordinate of a long vector.
+  EDGE_SUMMARY = 4  # A statistic of the node's edges, NaN where it has none.
+
+
 @dataclasses.dataclass(frozen=True)
 class Dataset:
-  """A benchmark graph as published.
+  """A graph with labels: a benchmark as published, or a user's own.
 
   Attributes:
     name: As `load_dataset` takes it.
     features: `[nodes, width]`, dense or sparse.
-    adjacency: `[u, v]` is 1 for an edge from u to v. Self-loops of the raw files are kept.
-    labels: Each node's class, from 0.
-    public_split: The split that its publishers give, if any.
+    adjacency: `[u, v]` is the weight of the edge from u to v. Self-loops are kept.
+    labels: Each node's class, from 0, or -1 if it has none.
+    public_split: The split that comes with it, if any.
     environments: Each node's year or region, if any.
     generated: Whether it is synthetic.
+    feature_kinds: Each feature's `FeatureKind`. Default: all are numbers.
+    feature_names: Each feature's name, if they have any.
+    relations: If the edges are of several types, each type's own adjacency matrix, by its name.
+    node_kinds: If there are several kinds of node, each node's. Kind 0 is the one with labels.
+    ids: What the user calls each node. Default: its position.
+    class_names: What the user calls each class. Default: its number.
+    rows: The nodes of kind 0, in the user's order. Default: all nodes.
   """
 
   name: str
@@ -38,6 +57,14 @@ class Dataset:
   public_split: Split | None = None
   environments: np.ndarray | None = None
   generated: bool = False
+  _: dataclasses.KW_ONLY
+  feature_kinds: np.ndarray | None = None
+  feature_names: Sequence[str] | None = None
+  relations: Mapping[str, sp.csr_array] = dataclasses.field(default_factory=dict)
+  node_kinds: np.ndarray | None = None
+  ids: np.ndarray | None = None
+  class_names: Sequence[Any] | None = None
+  rows: np.ndarray | None = None
 
   @property
   def num_classes(self) -> int:
