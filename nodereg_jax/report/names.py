@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from nodereg_jax.data.twitch import MUSAE_FEATURES
+
 SCORES = {
   "accuracy": "Accuracy",
   "balanced_accuracy": "Balanced accuracy",
@@ -40,6 +42,6 @@ def describe_data(results: dict[str, Any]) -> str:
     parts.append(f"spurious columns: {config['spurious']}")
   if twins := dataset.get("ood_with_labelled_twin"):
     parts.append(f"where {twins:.0%} of the shifted nodes are copies of labelled ones")
-  if config["dataset"] == "twitch":
+  if config["dataset"] == "twitch" and dataset["features"] == MUSAE_FEATURES:
     parts.append("on MUSAE's features, so not comparable with the paper")
   return ", ".join(parts)

@@ -68,3 +68,46 @@ def test_a_changed_pickle_is_not_opened(tmp_path):
   (tmp_path / "Cora/raw/ind.cora.allx").write_bytes(b"not the published bytes")
   with pytest.raises(InputError, match="ind.cora.allx is not the published file"):
     load_dataset("cora", tmp_path)
+
+
+def write(root, contents):
+  for name, content in contents.items():
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    (root / name).write_bytes(content)
+
+
+@pytest.mark.parametrize(
+  "decoy", ["CitationFull/cora/raw/cora.npz", "Cora/raw/cora.npz", "Old/Cora/raw/a.txt"]
+)
+def test_the_folder_with_the_published_files_is_chosen(tmp_path, decoy):
+  write(tmp_path, {decoy: b"another graph", "Planetoid/Cora/raw/a.txt": b"graph"})
+  assert files.checked_files(tmp_path, "Cora/raw", "", HASHES) == tmp_path / "Planetoid/Cora/raw"
+
+
+def test_the_error_is_about_the_folder_nearest_to_the_dataset(tmp_path):
+  def refused(message):
+    with pytest.raises(InputError, match=message):
+      files.checked_files(tmp_path, "Cora/raw", "", HASHES | {"b.txt": HASHES["a.txt"]})
+
+  write(tmp_path, {"CitationFull/cora/raw/cora.npz": b"another graph"})
+  refused("has no Cora/raw")
+  (tmp_path / "Planetoid/Cora/raw").mkdir(parents=True)  # As PyG's failed download leaves it.
+  refused("Planetoid.Cora.raw.a.txt is missing")
+  write(tmp_path, {"Zoo/Cora/raw/a.txt": b"graph"})
+  refused("Zoo.Cora.raw.b.txt is missing")
+  write(tmp_path, {"Zoo/Cora/raw/b.txt": b"tampered"})
+  refused("Zoo.Cora.raw.b.txt is not the published file")
+
+
+def test_an_archives_most_complete_folder_is_chosen_then_the_first_layout(tmp_path):
+  root = tmp_path / "data [1]"  # Not a pattern.
+
+  def found():
+    return files.unpacked_archive(root, "B", "", "inner", [["x", "y*"], ["z"]]).relative_to(root)
+
+  write(root, {"B/other": b"", "inner/x": b""})
+  assert found().as_posix() == "inner"
+  write(root, {"pyg/b/z": b""})
+  assert found().as_posix() == "pyg/b"
+  write(root, {"snap/inner/x": b"", "snap/inner/y.json": b""})
+  assert found().as_posix() == "snap/inner"
