@@ -7,11 +7,10 @@ apply only where the edges among those ids are the same too.
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 import scipy.sparse.csgraph
 
-from nodereg_jax.classifier.inputs import Inputs
+from nodereg_jax.data import Dataset
 
 _SAMPLED_EDGES = 2000
 
@@ -21,12 +20,14 @@ class Anchors(NamedTuple):
 
   Attributes:
     ids: As text.
+    kinds: Of the nodes. Each kind has ids of its own.
     classes: Their labels, or -1.
     positions: `[nodes, width]`; the width may be 0.
     edges: `[2, sample]` of positions in `ids`.
   """
 
   ids: list[str]
+  kinds: np.ndarray
   classes: np.ndarray
   positions: np.ndarray
   edges: np.ndarray
@@ -40,26 +41,30 @@ class Recalled(NamedTuple):
   is_known: np.ndarray
 
 
-def remember(inputs: Inputs, positions: np.ndarray | None) -> Anchors:
-  adjacency = inputs.adjacency
+def remember(dataset: Dataset, positions: np.ndarray | None) -> Anchors:
+  adjacency = dataset.adjacency
   drawn = np.random.default_rng(0).choice(
     adjacency.nnz, min(adjacency.nnz, 2 * _SAMPLED_EDGES), False
   )
   senders = np.searchsorted(adjacency.indptr, drawn, "right") - 1
   edges = np.array([senders, adjacency.indices[drawn]], np.int32)
   sample = edges[:, (edges[0] != edges[1]) & (adjacency.data[drawn] != 0)][:, :_SAMPLED_EDGES]
-  positions = np.zeros((len(inputs.ids), 0)) if positions is None else positions
-  ids = list(map(str, inputs.ids))
-  return Anchors(ids, inputs.classes.astype(np.int32), positions.astype(np.float32), sample)
+  positions = np.zeros((len(dataset.labels), 0)) if positions is None else positions
+  ids, kinds = list(map(str, dataset.node_ids)), dataset.kind_of_node.astype(np.int32)
+  return Anchors(ids, kinds, dataset.labels.astype(np.int32), positions.astype(np.float32), sample)
 
 
-def recall(anchors: Anchors, inputs: Inputs) -> Recalled:
-  found = pd.Index(list(map(str, inputs.ids)), dtype=object).get_indexer(anchors.ids)
+def recall(anchors: Anchors, dataset: Dataset) -> Recalled:
+  found = np.full(len(anchors.ids), -1)
+  for kind in np.unique(anchors.kinds):
+    old, new = np.flatnonzero(anchors.kinds == kind), np.flatnonzero(dataset.kind_of_node == kind)
+    matches = _match_ids([anchors.ids[i] for i in old], list(map(str, dataset.node_ids[new])))
+    found[old[matches >= 0]] = new[matches[matches >= 0]]
   ends = found[anchors.edges]
   ends = ends[:, (ends >= 0).all(axis=0)]
-  size, density = len(inputs.ids), inputs.adjacency.nnz / len(inputs.ids) ** 2
+  size, density = len(dataset.labels), dataset.adjacency.nnz / len(dataset.labels) ** 2
   # Most of the remembered edges must be there, beyond those that any graph this dense would have.
-  if not ends.size or np.mean(inputs.adjacency[ends[0], ends[1]] != 0) < (1 + density) / 2:
+  if not ends.size or np.mean(dataset.adjacency[ends[0], ends[1]] != 0) < (1 + density) / 2:
     found[:] = -1
   old = np.flatnonzero(found >= 0)
   classes, is_known = np.full(size, -1), np.zeros(size, bool)
@@ -73,3 +78,11 @@ def is_anchored(undirected: sp.csr_array, is_known: np.ndarray) -> np.ndarray:
   """The nodes with a path to a known one."""
   _, components = scipy.sparse.csgraph.connected_components(undirected, directed=False)
   return np.isin(components, components[is_known])
+
+
+def _match_ids(remembered: list[str], present: list[str]) -> np.ndarray:
+  """Each remembered id's position among the present ones, or -1."""
+  if remembered == present:  # Also keeps apart ids that only their types tell apart.
+    return np.arange(len(present))
+  positions = {text: position for position, text in enumerate(present)}
+  return np.array([positions.get(text, -1) for text in remembered])

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import jax
 import numpy as np
 
-from nodereg_jax.classifier.inputs import Inputs
 from nodereg_jax.classifier.validation import fold_counts
 from nodereg_jax.config import Settings
+from nodereg_jax.data import Dataset
 from nodereg_jax.methods.auto import Expert
 from nodereg_jax.methods.auto.experts import self_training_size
 
@@ -26,12 +26,10 @@ class Size(NamedTuple):
   labels: int
 
   @classmethod
-  def of(cls, inputs: Inputs, classes: int) -> Self:
-    columns = inputs.numbers.shape[1] + inputs.bags.shape[1]
-    values, labels = inputs.bags.nnz + inputs.numbers.size, int(np.sum(inputs.classes >= 0))
-    return cls(
-      len(inputs.ids), inputs.adjacency.nnz, int(np.clip(columns, 32, 256)), values, classes, labels
-    )
+  def of(cls, dataset: Dataset, classes: int) -> Self:
+    features, labels = dataset.features, int(np.sum(dataset.labels >= 0))
+    nodes, columns = features.shape[0], int(np.clip(features.shape[1], 32, 256))
+    return cls(nodes, dataset.adjacency.nnz, columns, features.size, classes, labels)
 
   @property
   def trainings(self) -> int:

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from nodereg_jax.classifier import scores
-from nodereg_jax.classifier.inputs import Inputs
 from nodereg_jax.classifier.validation import HeldOut
-from nodereg_jax.data.tables.columns import feature_names
+from nodereg_jax.data import Dataset
 from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto.defence import Defence, Finding
@@ -15,8 +14,16 @@ from nodereg_jax.methods.auto.defence import Defence, Finding
 _MAX_ENVIRONMENTS, _SHOWN_FEATURES = 200, 25
 
 
-def check_environments(environments: np.ndarray, classes: np.ndarray) -> None:
-  names, labelled = np.unique(environments), np.unique(environments[classes >= 0])
+def environment_names(dataset: Dataset) -> np.ndarray | None:
+  """Each node's, as text. Only nodes of kind 0 have one, and the others get ""."""
+  if dataset.environments is None:
+    return None
+  return np.where(dataset.kind_of_node == 0, dataset.environments.astype(str), "")
+
+
+def number_environments(environments: np.ndarray, classes: np.ndarray) -> np.ndarray:
+  """Checks them, and numbers them from 0. A node without one, and so without a label, gets 0."""
+  names, labelled = np.setdiff1d(environments, [""]), np.unique(environments[classes >= 0])
   if len(names) > _MAX_ENVIRONMENTS:
     raise InputError(
       f"There are {len(names):,} environments, such as {listed(names[:3].tolist())}. "
@@ -27,33 +34,33 @@ def check_environments(environments: np.ndarray, classes: np.ndarray) -> None:
       f"Every label is in the environment {listed(labelled.tolist())}. Validating across "
       "environments needs labels in at least two."
     )
+  return np.searchsorted(names, environments)
 
 
 def describe_environments(
-  inputs: Inputs, held: HeldOut, probabilities: np.ndarray, confidence: np.ndarray
+  dataset: Dataset, held: HeldOut, probabilities: np.ndarray, confidence: np.ndarray
 ) -> list[dict[str, Any]]:
   """Each one's size and mean confidence, and its scores when its labels were held out."""
-  assert inputs.environments is not None
-  described = []
-  for name in np.unique(inputs.environments):
-    is_own = inputs.environments == name
+  environments, described = environment_names(dataset), []
+  assert environments is not None
+  for name in np.setdiff1d(environments, [""]):
+    is_own = environments == name
     rows = is_own[held.nodes]
     predicted = probabilities[rows].argmax(axis=1)
-    matrix = scores.confusion(held.classes[rows], predicted, len(inputs.names))
+    matrix = scores.confusion(held.classes[rows], predicted, len(dataset.classes))
     described.append({
       "name": str(name),
       "nodes": int(is_own.sum()),
-      "labels": int(np.sum(inputs.classes[is_own] >= 0)),
+      "labels": int(np.sum(dataset.labels[is_own] >= 0)),
       "mean_confidence": float(confidence[is_own].mean()),
       "scores": scores.summarize(matrix) if rows.any() else None,
     })  # fmt: skip
   return described
 
 
-def describe_shift(inputs: Inputs, finding: Finding, applied: Defence | None) -> dict[str, Any]:
+def describe_shift(dataset: Dataset, finding: Finding, applied: Defence | None) -> dict[str, Any]:
   """The features that differ most between environments, and what was done about them."""
-  found = finding.stability
-  names = feature_names(inputs.schema.columns) if inputs.schema else None
+  found, names = finding.stability, dataset.column_names
   flagged = np.flatnonzero(found.moved | found.unstable | found.drifted)
   flagged = flagged[
     np.argsort(-np.maximum(found.movement, found.instability)[flagged], kind="stable")
@@ -66,7 +73,7 @@ def describe_shift(inputs: Inputs, finding: Finding, applied: Defence | None) ->
     "flagged": len(flagged),
     "features": [
       {
-        "name": names[index] if names else f"feature {index}",
+        "name": names[index],
         "movement": float(found.movement[index]),
         "instability": float(found.instability[index]),
         "action": actions[index],

@@ -14,21 +14,27 @@ from nodereg_jax.classifier.anchors import remember
 from nodereg_jax.classifier.budget import Budget
 from nodereg_jax.classifier.costs import Size
 from nodereg_jax.classifier.environments import (
-  check_environments,
   describe_environments,
   describe_shift,
+  environment_names,
+  number_environments,
 )
 from nodereg_jax.classifier.inputs import read_inputs
 from nodereg_jax.classifier.model import Classifier, Predictions, consult
-from nodereg_jax.classifier.summary import describe_inputs, describe_nodes, warnings_about
+from nodereg_jax.classifier.split import hide_test_labels
+from nodereg_jax.classifier.summary import (
+  describe_graph,
+  describe_inputs,
+  describe_nodes,
+  warnings_about,
+)
 from nodereg_jax.classifier.suspects import describe_suspects, rank_suspects
 from nodereg_jax.classifier.validation import HeldOut, cross_validate
 from nodereg_jax.config import Fitting, Reading
-from nodereg_jax.data.tables.columns import category_indicators
+from nodereg_jax.data import Dataset
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import Blend, Expert, defence
-from nodereg_jax.methods.auto.views import bag_columns
 from nodereg_jax.training import Checkpoints, Progress, Watch
 
 
@@ -64,7 +70,8 @@ def fit(
 
   Args:
     nodes: A table (a path or DataFrame) with an id, a label and any feature columns. Or features
-      as an array, a SciPy matrix or None. Or a whole graph: a `jraph.GraphsTuple` or a PyG `Data`.
+      as an array, a SciPy matrix or None. Or a whole graph: a `jraph.GraphsTuple` or a PyG `Data`,
+      or a `Dataset`, whose split is obeyed.
     edges: With a node table, a table of ids. With features, a SciPy adjacency matrix or node
       positions shaped `[edges, 2]` or `[2, edges]`.
     labels: Unless there is a node table: one per node, with None, NaN, "" or -1 for unlabelled.
@@ -81,33 +88,15 @@ def fit(
   start, config, how = time.perf_counter(), config or Fitting(), Reading(**reading)
   choices, watch = auto.Choices.of(config), Watch(progress, checkpoints)
   inputs = read_inputs(nodes, edges, labels, how, training=True, environments=environments)
-  classes, num_classes = inputs.classes, len(inputs.names)
+  dataset, test = hide_test_labels(inputs.dataset)
+  classes, num_classes = dataset.labels, len(dataset.classes)
   counts = np.bincount(classes[classes >= 0])
-  if not inputs.adjacency.nnz and not inputs.numbers.shape[1] + inputs.bags.shape[1]:
+  if not dataset.adjacency.nnz and not dataset.features.shape[1]:
     raise InputError("There are neither features nor edges to learn from.")
-  budget = Budget(Size.of(inputs, num_classes), config)
+  budget = Budget(Size.of(dataset, num_classes), config)
   basis = auto.Basis({"lean": np.array(budget.is_lean)})
-  features, finding, guard, groups = (inputs.numbers, inputs.bags), None, None, None
-  if inputs.environments is not None:
-    check_environments(inputs.environments, classes)
-    groups = np.unique(inputs.environments, return_inverse=True)[1]
-    finding = defence.choose(
-      *features,
-      inputs.adjacency,
-      inputs.environments,
-      classes,
-      may_center=choices.target_statistics,
-    )
-    if config.method == "auto":
-      guard = finding.defence
-      features = guard.apply(*features, inputs.environments)
-  if inputs.schema:
-    is_category = category_indicators(inputs.schema.columns)
-    is_category = is_category[guard.kept[: len(is_category)]] if guard else is_category
-    basis.fitted["is_bag"] = bag_columns(features[0], is_category)
-  views = dataclasses.replace(
-    auto.make_views(*features, inputs.adjacency, basis), environments=groups
-  )
+  origins = auto.find_origins(dataset.features, dataset.column_kinds)
+  views, finding, guard = _views(dataset, origins, basis, config)
   tried = budget.experts(views, counts, choices)
 
   held = cross_validate(views, tried, classes, config.seed, watch.part(0, 85, 100))
@@ -129,7 +118,7 @@ def fit(
   evidence, logits, embeddings = consult(experts, variables, views, classes, num_classes, embedder)
 
   narrowed = lambda blend: Blend(blend.weights[kept], blend.offsets)
-  unlabelled = narrowed(blends[0])(evidence[:, classes < 0])
+  unlabelled = narrowed(blends[0])(evidence[:, (classes < 0) & (dataset.kind_of_node == 0)])
   shares, is_random = decision.class_shares(
     blends[0](held.evidence), held.repeats, unlabelled, counts
   )
@@ -138,41 +127,72 @@ def fit(
     for b in blends
   ]
   model = Classifier(
-    classes=inputs.names,
+    classes=dataset.classes,
     reading=dataclasses.replace(how, environment=inputs.environment_column),
     schema=inputs.schema,
-    num_features=inputs.numbers.shape[1],
+    origins=origins,
+    relations=list(dataset.relations),
     basis=basis.fitted,
     experts=experts,
     variables=variables,
     blend=final[0],
     portable_blend=final[1] if final[1:] else None,
     embedding_expert=embedder,
-    anchors=remember(inputs, views.positions),
+    anchors=remember(dataset, views.positions),
     defence=guard,
   )
-  predictions = model.decide(inputs, evidence, embeddings, np.ones(len(classes), bool))
+  everywhere = np.ones(len(classes), bool)
+  predictions = model.decide(dataset, evidence, embeddings, everywhere, inputs.warnings)
   probabilities = _held_out_probabilities(held, tried, shares)
-  suspects = rank_suspects(inputs, views, held, probabilities, config.seed)
-  confidence = predictions.confidence[np.argsort(inputs.order)]
-  summary = describe_inputs(inputs, how) | {
-    "warnings": warnings_about(inputs, groups) + budget.notes,
+  suspects = rank_suspects(dataset, views, held, probabilities, config.seed)
+  blended = model.blend(evidence)
+  final_probabilities = scipy.special.softmax(blended, axis=1)
+  confidence = final_probabilities.max(axis=1)
+  warnings = [*inputs.warnings, *test.warnings, *warnings_about(dataset, views.environments)]
+  summary = {
+    **describe_graph(dataset, directed=how.directed or len(views.directions) > 1),
+    **describe_inputs(inputs),
+    "warnings": warnings + budget.notes,
     "suspects": describe_suspects(suspects),
     "held_out": scores.assess(probabilities, held.classes, held.repeats)
     if len(held.classes)
     else None,
-    "environments": finding and describe_environments(inputs, held, probabilities, confidence),
-    "shift": finding and describe_shift(inputs, finding, guard),
+    "test": test.assess(final_probabilities),
+    "environments": finding and describe_environments(dataset, held, probabilities, confidence),
+    "shift": finding and describe_shift(dataset, finding, guard),
     "folds": held.folds,
     "repeats": held.repeats,
     "experts": _describe_experts(held, tried, blends[0]),
     "embedding_expert": experts[embedder].name,
     "class_shares": shares.tolist(),
     "labels_look_random": is_random,
-    **describe_nodes(inputs, views, model.blend(evidence), logits, embeddings),
+    **describe_nodes(dataset, views, blended, logits, embeddings),
     "seconds": time.perf_counter() - start,
   }
   return Fit(model, predictions, summary, suspects)
+
+
+def _views(
+  dataset: Dataset, origins: np.ndarray, basis: auto.Basis, config: Fitting
+) -> tuple[auto.Views, defence.Finding | None, defence.Defence | None]:
+  """The blocks; and given environments, what differs among them and the defence that applied."""
+  features, kinds = auto.to_float32(dataset.features, origins), dataset.column_kinds
+  finding, guard, groups = None, None, None
+  if (environments := environment_names(dataset)) is not None:
+    groups = number_environments(environments, dataset.labels)
+    finding = defence.choose(
+      features,
+      kinds,
+      dataset.adjacency,
+      environments,
+      dataset.labels,
+      may_center=config.target_statistics,
+    )
+    if config.method == "auto":
+      guard = finding.defence
+      features, kinds = guard.apply(features, environments), kinds[guard.kept]
+  views = auto.make_views(features, kinds, dataset.adjacency, basis)
+  return dataclasses.replace(views, environments=groups), finding, guard
 
 
 def _blend(

@@ -1,8 +1,8 @@
-"""Tables, arrays and other libraries' graphs, in one form that does not depend on row order."""
+"""Tables, arrays and other libraries' graphs, as a `Dataset` that does not depend on row order."""
 
 import dataclasses
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,9 @@ import scipy.sparse as sp
 
 from nodereg_jax.adjacency import undirected
 from nodereg_jax.config import Reading
+from nodereg_jax.data.dataset import Dataset, FeatureKind
 from nodereg_jax.data.tables import nodes as node_tables
-from nodereg_jax.data.tables.columns import encode
+from nodereg_jax.data.tables.columns import category_indicators, encode, feature_names
 from nodereg_jax.data.tables.edges import read_edges
 from nodereg_jax.data.tables.leaks import check_for_leaks
 from nodereg_jax.data.tables.nodes import Schema
@@ -20,36 +21,21 @@ from nodereg_jax.errors import InputError
 from nodereg_jax.graph.build import checked_edges
 
 
-@dataclasses.dataclass(frozen=True)
-class Inputs:
-  """A user's graph, with its nodes sorted by id.
+class Inputs(NamedTuple):
+  """A user's graph, and how it was read.
 
   Attributes:
-    ids: Text from a table, or positions.
-    order: The sorted position of each of the user's rows.
-    numbers: Features, NaN where missing.
-    bags: Word and category indicators.
-    adjacency: `[u, v]` is the weight of the edge from u to v.
-    names: The classes, as the user gave them.
-    classes: Each node's index in `names`, or -1.
-    schema: How the node table was read; None for arrays.
-    edge_reading: How the edge table was read, in words.
+    dataset: With its nodes sorted by id.
+    schema: How the node table was read; None without one.
     warnings: What the user should know about it.
-    environments: Each node's, as text, if given.
-    environment_column: Where they came from.
+    edge_reading: How the edge table was read, in words.
+    environment_column: Where the environments came from.
   """
 
-  ids: np.ndarray
-  order: np.ndarray
-  numbers: np.ndarray | sp.csr_array
-  bags: sp.csr_array
-  adjacency: sp.csr_array
-  names: list[Any]
-  classes: np.ndarray
+  dataset: Dataset
   schema: Schema | None = None
-  edge_reading: str = ""
   warnings: tuple[str, ...] = ()
-  environments: np.ndarray | None = None
+  edge_reading: str = ""
   environment_column: str | None = None
 
 
@@ -73,16 +59,19 @@ def read_inputs(
       raise InputError("With a node table, put the labels in a column and name it with label=.")
     if environments is not None:
       raise InputError("With a node table, name the environments' column with environment=.")
-    inputs = _from_tables(nodes, edges, reading, training, schema)
+    return _from_tables(nodes, edges, reading, training, schema)
+  if reading.environment:
+    raise InputError("Without a node table, pass environments=, one per node.")
+  if not isinstance(nodes, Dataset):
+    dataset = _from_arrays(nodes, edges, labels, reading, training)
+  elif edges is None and labels is None:
+    dataset = nodes
   else:
-    if reading.environment:
-      raise InputError("Without a node table, pass environments=, one per node.")
-    inputs = _from_arrays(nodes, edges, labels, reading, training)
-    if environments is not None:
-      inputs = dataclasses.replace(
-        inputs, environments=_environments(environments, len(inputs.ids))
-      )
-  return inputs
+    raise InputError("A Dataset holds its own edges and labels.")
+  if environments is not None:
+    names = _environments(environments, len(dataset.labels))
+    dataset = dataclasses.replace(dataset, environments=names)
+  return Inputs(dataset)
 
 
 def _from_tables(
@@ -125,20 +114,20 @@ def _from_tables(
   )
   column = reading.environment and table.column(reading.environment)
   environments = node_tables.node_environments(table, column) if column else None
-  return Inputs(
-    ids,
-    order,
-    numbers,
-    bags,
+  kinds = np.where(category_indicators(schema.columns), FeatureKind.CATEGORY, FeatureKind.NUMBER)
+  dataset = Dataset(
+    table.source,
+    sp.hstack([sp.csr_array(numbers), bags], format="csr") if bags.shape[1] else numbers,
     adjacency,
-    names,
     classes,
-    schema,
-    links.description,
-    tuple(warnings),
-    environments,
-    column,
+    environments=environments,
+    feature_kinds=np.append(kinds, np.full(bags.shape[1], FeatureKind.BAG)),
+    feature_names=feature_names(schema.columns),
+    ids=ids,
+    class_names=names,
+    rows=order,
   )
+  return Inputs(dataset, schema, tuple(warnings), links.description, column)
 
 
 def _differences(table: Table, schema: Schema) -> list[str]:
@@ -148,7 +137,7 @@ def _differences(table: Table, schema: Schema) -> list[str]:
   return [f"The model relies on columns that are blank here: {listed(blank)}."] if blank else []
 
 
-def _from_arrays(nodes: Any, edges: Any, labels: Any, reading: Reading, training: bool) -> Inputs:
+def _from_arrays(nodes: Any, edges: Any, labels: Any, reading: Reading, training: bool) -> Dataset:
   size: int | None = None
   ends: Any
   if hasattr(nodes, "senders"):  # A GraphsTuple.
@@ -182,8 +171,7 @@ def _from_arrays(nodes: Any, edges: Any, labels: Any, reading: Reading, training
   names, classes = ([], np.full(size, -1)) if labels is None else _classes(labels, size)
   checked = checked_edges(size, ends[0], ends[1], None if weights is None else _host(weights))
   adjacency = _adjacency(size, *checked, directed=reading.directed)
-  bags = sp.csr_array((size, 0), dtype=np.float32)
-  return Inputs(np.arange(size), np.arange(size), numbers, bags, adjacency, names, classes)
+  return Dataset("arrays", numbers, adjacency, classes, class_names=names)
 
 
 def _adjacency(
@@ -233,16 +221,14 @@ def _pairs(edges: Any) -> np.ndarray:
 
 def _features(nodes: Any) -> np.ndarray | sp.csr_array:
   try:
-    numbers = (
-      sp.csr_array(nodes, dtype=np.float32)
-      if sp.issparse(nodes)
-      else _host(nodes).astype(np.float32, copy=False)
-    )
+    numbers = sp.csr_array(nodes) if sp.issparse(nodes) else _host(nodes)
+    exact = np.float32 if np.can_cast(numbers.dtype, np.float32) else np.float64
+    numbers = numbers.astype(exact, copy=False)
   except (TypeError, ValueError) as error:
     raise InputError(f"Features must be numbers, or else a DataFrame: {error}.") from error
   if numbers.ndim != 2 or not numbers.shape[0]:
     raise InputError(f"Features must have shape [nodes, width], not {list(numbers.shape)}.")
-  rows, columns = (abs(numbers) == np.inf).nonzero()
+  rows, columns = (abs(numbers) > np.finfo(np.float32).max).nonzero()
   if len(rows):
     raise InputError(f"Feature {columns[0]} of node {rows[0]} is infinite.")
   return numbers

@@ -1,6 +1,7 @@
 """A trained classifier, and its predictions."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import scipy.special
 
 from nodereg_jax.classifier.anchors import Anchors, is_anchored, recall
 from nodereg_jax.classifier.costs import Size, host_bytes
-from nodereg_jax.classifier.inputs import Inputs, is_table, read_inputs
+from nodereg_jax.classifier.environments import environment_names
+from nodereg_jax.classifier.inputs import is_table, read_inputs
 from nodereg_jax.config import Reading
-from nodereg_jax.data import limits
+from nodereg_jax.data import Dataset, limits
 from nodereg_jax.data.tables.nodes import Schema
 from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
@@ -23,6 +25,7 @@ from nodereg_jax.methods.auto import (
   apply_expert,
   make_views,
   to_evidence,
+  to_float32,
 )
 from nodereg_jax.methods.auto.defence import MIN_NODES, Defence
 from nodereg_jax.training import Named
@@ -30,10 +33,10 @@ from nodereg_jax.training import Named
 
 @dataclasses.dataclass(frozen=True)
 class Predictions:
-  """One row per node, in the order in which they were given.
+  """One row per node of the kind that has labels, in the order in which they were given.
 
   Attributes:
-    ids: Text from a table, or positions.
+    ids: As they were given, or positions.
     classes: The names of the columns of `probabilities`.
     probabilities: `[nodes, classes]`.
     embeddings: `[nodes, width]`: the hidden layer of the network that counts most.
@@ -48,7 +51,7 @@ class Predictions:
 
   @property
   def labels(self) -> np.ndarray:
-    return np.array(self.classes)[self.probabilities.argmax(axis=1)]
+    return class_array(self.classes)[self.probabilities.argmax(axis=1)]
 
   @property
   def confidence(self) -> np.ndarray:
@@ -68,8 +71,9 @@ class Classifier:
   Attributes:
     classes: Their names.
     reading: How the training data was read.
-    schema: Its node table's columns; None if it came as arrays.
-    num_features: The width of those arrays.
+    schema: Its node table's columns; None if it had none.
+    origins: What is subtracted from each feature before it is rounded to float32.
+    relations: The names of the types of edge.
     basis: The fitted feature transforms.
     experts: Those with a weight in either blend.
     variables: Each expert's.
@@ -83,7 +87,8 @@ class Classifier:
   classes: list[Any]
   reading: Reading
   schema: Schema | None
-  num_features: int
+  origins: np.ndarray
+  relations: list[str]
   basis: dict[str, np.ndarray]
   experts: list[Expert]
   variables: list[Named]
@@ -99,38 +104,54 @@ class Classifier:
     """Classifies the training graph, that graph with new nodes, or a different graph.
 
     Args:
-      nodes: As for `fit`: a table if the model was trained on one, else arrays or a graph.
+      nodes: As for `fit`: a table if the model was trained on one, else arrays or a graph. A
+        `Dataset` suits any model.
       edges: As for `fit`.
       environments: As for `fit`. They, or their column, are needed if the model centres columns.
       **reading: `id`, `source`, `target`, `weight`, `header`, `dates` or `environment`, if unlike
         in training.
     """
-    if is_table(nodes) != (self.schema is not None):
+    if not isinstance(nodes, Dataset) and is_table(nodes) != (self.schema is not None):
       trained_on = "arrays" if self.schema is None else "a node table"
       raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
     # The id column is found through the schema, which also knows the usual names.
     how = dataclasses.replace(dataclasses.replace(self.reading, id=None, header=None), **reading)
-    centers = self.defence is not None and self.defence.centered.any()
-    how = how if centers else dataclasses.replace(how, environment=None)
+    how = how if self._centers else dataclasses.replace(how, environment=None)
     inputs = read_inputs(
       nodes, edges, None, how, training=False, schema=self.schema, environments=environments
     )
-    if centers and inputs.environments is None:
+    return self._classify(inputs.dataset, inputs.warnings)
+
+  @property
+  def _centers(self) -> bool:
+    return self.defence is not None and bool(self.defence.centered.any())
+
+  def _check(self, dataset: Dataset) -> None:
+    if self._centers and dataset.environments is None:
       raise InputError(
         "This model centres features in each environment, so it needs environments=."
       )
-    if inputs.numbers.shape[1] != self.num_features:
-      raise InputError(
-        f"The model needs {self.num_features} features, not {inputs.numbers.shape[1]}."
-      )
-    size = Size.of(inputs, len(self.classes))
+    if (width := dataset.features.shape[1]) != len(self.origins):
+      raise InputError(f"The model needs {len(self.origins)} features, not {width}.")
+    if missing := [name for name in self.relations if name not in dataset.relations]:
+      raise InputError(f"The model needs to know which edges are of the types {listed(missing)}.")
+    size = Size.of(dataset, len(self.classes))
     needed = host_bytes(size, lean=bool(self.basis.get("lean")))
     limits.check_memory(size.nodes, size.entries, needed, limits.available_bytes())
-    recalled = recall(self.anchors, inputs)
-    features = inputs.numbers, inputs.bags
+
+  def _classify(self, dataset: Dataset, warnings: Sequence[str]) -> Predictions:
+    self._check(dataset)
+    recalled = recall(self.anchors, dataset)
+    features = to_float32(dataset.features, self.origins)
     if self.defence:
-      features = self.defence.apply(*features, inputs.environments)
-    views = make_views(*features, inputs.adjacency, Basis(self.basis), recalled[1:])
+      features = self.defence.apply(features, environment_names(dataset))
+    views = make_views(
+      features,
+      self.basis["kinds"],
+      dataset.adjacency,
+      Basis(self.basis),
+      known_positions=(recalled.positions, recalled.is_known),
+    )
     anchored = is_anchored(views.undirected, recalled.is_known) | recalled.is_known
     if self.portable_blend is None and not anchored.any():
       raise InputError(
@@ -144,33 +165,45 @@ class Classifier:
       len(self.classes),
       self.embedding_expert,
     )
-    return self.decide(inputs, evidence, embeddings, anchored)
+    return self.decide(dataset, evidence, embeddings, anchored, warnings)
 
   def decide(
-    self, inputs: Inputs, evidence: np.ndarray, embeddings: np.ndarray, anchored: np.ndarray
+    self,
+    dataset: Dataset,
+    evidence: np.ndarray,
+    embeddings: np.ndarray,
+    anchored: np.ndarray,
+    warnings: Sequence[str],
   ) -> Predictions:
-    """Blends the experts' evidence, and restores the user's order."""
-    logits, notes = self.blend(evidence), list(inputs.warnings)
-    if self.portable_blend is not None and not anchored.all():
+    """Blends the experts' evidence, for the user's rows in their order."""
+    logits, notes, rows = self.blend(evidence), list(warnings), dataset.listed_nodes
+    if self.portable_blend is not None and not anchored[rows].all():
       logits[~anchored] = self.portable_blend(evidence[:, ~anchored])
       if any(
         w and not e.is_portable for e, w in zip(self.experts, self.blend.weights, strict=True)
       ):
         notes.append(
-          f"{np.sum(~anchored):,} of {len(anchored):,} nodes have no path to the training graph, "
-          "so they are classified by their features and local structure alone."
+          f"{np.sum(~anchored[rows]):,} of {len(rows):,} nodes have no path to the training "
+          "graph, so they are classified by their features and local structure alone."
         )
-    if self.defence and self.defence.centered.any() and inputs.environments is not None:
-      names, sizes = np.unique(inputs.environments, return_counts=True)
+    if self.defence and self._centers and (environments := environment_names(dataset)) is not None:
+      names, sizes = np.unique(environments[rows], return_counts=True)
       if small := np.setdiff1d(names[sizes < MIN_NODES], self.defence.names).tolist():
         notes.append(
           f"These environments have under {MIN_NODES} nodes, too few to correct for their "
           f"shift, so trust their predictions less: {listed(small)}."
         )
-    order, probabilities = inputs.order, scipy.special.softmax(logits, axis=1)
-    return Predictions(
-      inputs.ids[order], self.classes, probabilities[order], embeddings[order], tuple(notes)
-    )
+    ids, probabilities = dataset.node_ids[rows], scipy.special.softmax(logits[rows], axis=1)
+    return Predictions(ids, self.classes, probabilities, embeddings[rows], tuple(notes))
+
+
+def class_array(classes: Sequence[Any]) -> np.ndarray:
+  """Of NumPy's own type where that changes no class, and otherwise of objects."""
+  if {type(name) for name in classes} in ({bool}, {int}, {float}, {str}):
+    native = np.array(classes)
+    if list(map(repr, native.tolist())) == list(map(repr, classes)):
+      return native
+  return np.fromiter(classes, object, len(classes))
 
 
 def consult(

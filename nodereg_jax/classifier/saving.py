@@ -1,7 +1,7 @@
 """The model file: msgpack of arrays and one JSON text. It holds no pickle and no code.
 
 What a stored expert computes from its stored basis is part of the format. A change to either needs
-a new version, and a migration that `tests/classifier/test_saving.py` runs on the stored old models.
+a new version, and a step in `migration.py`, which the tests run on the stored old models.
 """
 
 import dataclasses
@@ -15,6 +15,7 @@ import numpy as np
 
 from nodereg_jax import storage
 from nodereg_jax.classifier.anchors import Anchors
+from nodereg_jax.classifier.migration import migrate
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.config import Reading
 from nodereg_jax.data.tables.columns import Column
@@ -24,7 +25,7 @@ from nodereg_jax.methods.auto import Blend, Expert
 from nodereg_jax.methods.auto.defence import Defence
 
 MODEL_FILE = "model.msgpack"
-FORMAT_VERSION = 3  # 2 lacks lean bases, class counts and sampling; 1 also lacks a defence.
+FORMAT_VERSION = 4
 
 
 def to_bytes(model: Classifier) -> bytes:
@@ -32,7 +33,7 @@ def to_bytes(model: Classifier) -> bytes:
     "classes": model.classes,
     "reading": dataclasses.asdict(model.reading),
     "schema": model.schema and dataclasses.asdict(model.schema),
-    "num_features": model.num_features,
+    "relations": model.relations,
     # Every setting is written out, so that a later change of defaults cannot reach this model.
     "experts": [dataclasses.asdict(expert.resolved()) for expert in model.experts],
     "embedding_expert": model.embedding_expert,
@@ -40,6 +41,7 @@ def to_bytes(model: Classifier) -> bytes:
     "environments": model.defence and model.defence.names,
   }
   arrays = {
+    "origins": model.origins,
     "basis": model.basis,
     "variables": model.variables,
     "blends": [list(blend) for blend in (model.blend, model.portable_blend) if blend],
@@ -49,7 +51,7 @@ def to_bytes(model: Classifier) -> bytes:
     arrays["defence"] = {k: v for k, v in vars(model.defence).items() if k != "names"}
   return flax.serialization.msgpack_serialize({
     "format_version": FORMAT_VERSION,
-    "description": json.dumps(description),
+    "description": json.dumps(description, default=str),
     "arrays": jax.tree.map(lambda x: np.array(x, order="C"), arrays),
   })  # fmt: skip
 
@@ -72,7 +74,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
     stored = flax.serialization.msgpack_restore(file.read_bytes())
     version = stored["format_version"]
     if version in range(1, FORMAT_VERSION + 1):
-      return _from_parts(json.loads(stored["description"]), stored["arrays"])
+      return _from_parts(*migrate(version, json.loads(stored["description"]), stored["arrays"]))
   except OSError as error:
     raise InputError(f"Cannot read the model {file}: {error.strerror}.") from error
   except (ValueError, KeyError, TypeError, IndexError) as error:
@@ -90,7 +92,8 @@ def _from_parts(description: dict, arrays: dict) -> Classifier:
     classes=description["classes"],
     reading=Reading(**description["reading"]),
     schema=schema,
-    num_features=description["num_features"],
+    origins=arrays["origins"],
+    relations=description["relations"],
     basis=arrays["basis"],
     experts=[Expert(**e | {"blocks": tuple(e["blocks"])}) for e in description["experts"]],
     variables=arrays["variables"],

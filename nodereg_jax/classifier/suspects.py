@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nodereg_jax.classifier.inputs import Inputs
+from nodereg_jax.classifier.model import class_array
 from nodereg_jax.classifier.validation import HeldOut
+from nodereg_jax.data import Dataset
 from nodereg_jax.methods.auto import Views
 from nodereg_jax.methods.neighbors import neighbor_consistency
 from nodereg_jax.training import Labels
@@ -16,21 +17,21 @@ _SHOWN = 20
 
 
 def rank_suspects(
-  inputs: Inputs, views: Views, held: HeldOut, probabilities: np.ndarray, seed: int
+  dataset: Dataset, views: Views, held: HeldOut, probabilities: np.ndarray, seed: int
 ) -> pd.DataFrame:
   """Every label that was held out, the most suspicious first.
 
   Args:
-    inputs: The training data.
+    dataset: The training data.
     views: Its blocks.
     held: The cross-validation.
     probabilities: For its rows, from a blend that did not see their labels either.
     seed: For the consistency scores.
   """
   nodes, rows = np.unique(held.nodes, return_inverse=True)
-  means = np.zeros((len(nodes), len(inputs.names)))
+  means = np.zeros((len(nodes), len(dataset.classes)))
   np.add.at(means, rows, probabilities / held.repeats)
-  classes, names = inputs.classes[nodes], np.array(inputs.names, object)
+  classes, names = dataset.labels[nodes], class_array(dataset.classes)
   own, consistency = means[np.arange(len(nodes)), classes], np.zeros(len(nodes))
   if len(nodes) and "own" in views.blocks and views.adjacency.nnz:
     consistency = neighbor_consistency(
@@ -42,7 +43,7 @@ def rank_suspects(
       seed=seed,
     )
   frame = pd.DataFrame({
-    "id": inputs.ids[nodes],
+    "id": dataset.node_ids[nodes],
     "label": names[classes],
     "prediction": names[means.argmax(axis=1)],
     "suspicion": -np.log(np.maximum(own, 1e-12)) - _CONSISTENCY_WEIGHT * consistency,
@@ -58,5 +59,5 @@ def describe_suspects(suspects: pd.DataFrame) -> dict[str, Any]:
   disputed = suspects[suspects.label != suspects.prediction]
   return {
     "disputed": len(disputed),
-    "first": disputed[:_SHOWN].astype({"id": str}).to_dict("records"),
+    "first": [row | {"id": str(row["id"])} for row in disputed[:_SHOWN].to_dict("records")],
   }

@@ -70,6 +70,38 @@ class Dataset:
   def num_classes(self) -> int:
     return int(self.labels.max()) + 1
 
+  # The optional fields, with their defaults filled in.
+
+  @property
+  def column_kinds(self) -> np.ndarray:
+    if self.feature_kinds is None:
+      return np.full(self.features.shape[1], FeatureKind.NUMBER, np.int8)
+    return np.asarray(self.feature_kinds, np.int8)
+
+  @property
+  def column_names(self) -> Sequence[str]:
+    if self.feature_names is None:
+      return [f"feature {index}" for index in range(self.features.shape[1])]
+    return self.feature_names
+
+  @property
+  def kind_of_node(self) -> np.ndarray:
+    return np.zeros(len(self.labels), np.int8) if self.node_kinds is None else self.node_kinds
+
+  @property
+  def node_ids(self) -> np.ndarray:
+    return np.arange(len(self.labels)) if self.ids is None else self.ids
+
+  @property
+  def classes(self) -> list[Any]:
+    """Their names, as Python's own values and not NumPy's."""
+    names = range(self.num_classes) if self.class_names is None else self.class_names
+    return [name.item() if isinstance(name, np.generic) else name for name in names]
+
+  @property
+  def listed_nodes(self) -> np.ndarray:
+    return np.flatnonzero(self.kind_of_node == 0) if self.rows is None else self.rows
+
   def facts(self) -> dict[str, Any]:
     """Its sizes, as plain values."""
     nodes, features = self.features.shape

@@ -91,20 +91,26 @@ def print_fit(summary: dict[str, Any]) -> None:
     out.print(f"  {group['read_as']}: {names}{more}")
   if summary["edge_columns"]:
     out.print(f"  edges: {summary['edge_columns']}")
-  if held := summary["held_out"]:
-    scores = table("On held-out labels, %", "Score", "95% interval", "Majority class")
-    for name in ("accuracy", "balanced_accuracy", "macro_f1"):
-      interval = " to ".join(f"{100 * end:.1f}" for end in held["intervals"][name])
-      score, majority = (f"{100 * held[key][name]:.1f}" for key in ("scores", "majority"))
-      scores.add_row(SCORES[name], score, interval, majority)
-    out.print(scores)
+  if summary["held_out"]:
+    _print_scores("On held-out labels, %", summary["held_out"])
   else:
     out.print("No class has a second label, so nothing could be held out and there are no scores.")
+  if summary["test"]:
+    _print_scores("On test labels, %", summary["test"])
   if summary["environments"]:
     _print_environments(summary["environments"], summary["shift"])
   used = sorted((e for e in summary["experts"] if e["share"]), key=lambda e: -e["share"])
   out.print("Blend: " + ", ".join(f"{e['name']} {e['share']:.0%}" for e in used))
   print_warnings(summary["warnings"])
+
+
+def _print_scores(title: str, assessed: dict[str, Any]) -> None:
+  scores = table(title, "Score", "95% interval", "Majority class")
+  for name in ("accuracy", "balanced_accuracy", "macro_f1"):
+    interval = " to ".join(f"{100 * end:.1f}" for end in assessed["intervals"][name])
+    score, majority = (f"{100 * assessed[key][name]:.1f}" for key in ("scores", "majority"))
+    scores.add_row(SCORES[name], score, interval, majority)
+  console().print(scores)
 
 
 def _print_environments(environments: list[dict[str, Any]], shift: dict[str, Any]) -> None:

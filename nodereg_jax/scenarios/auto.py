@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.data import Dataset
+from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.graph import to_scipy
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import defence
@@ -30,8 +31,8 @@ def run_auto(
 
   All of the log prior is best for accuracy, and none for balanced accuracy; F1 lies between.
   """
-  no_bags = sp.csr_array((features.shape[0], 0))
-  views = auto.make_views(features, no_bags, to_scipy(tasks[0].graph), auto.Basis())
+  kinds = np.full(features.shape[1], FeatureKind.NUMBER)
+  views = auto.make_views(features, kinds, to_scipy(tasks[0].graph), auto.Basis())
   experts = auto.portfolio(views, np.bincount(tasks[0].train.classes), choices, thorough=True)
   labels = [(task.train, task.val) for task in tasks if task.val]
   return _train(views, views, experts, labels, tasks[0].num_classes, seeds, prior_power, watch)
@@ -48,15 +49,17 @@ def run_auto_under_shift(
   """Trains on the environments that have labels, which come first, and then applies to all."""
   assert data.environments is not None
   size = int(np.isin(data.environments, data.environments[train.nodes]).sum())
-  no_bags, environments = sp.csr_array((len(data.labels), 0)), data.environments[:size]
-  features, adjacency = (data.features[:size], no_bags[:size]), data.adjacency[:size, :size]
+  features, kinds = data.features[:size], data.column_kinds
+  adjacency, environments = data.adjacency[:size, :size], data.environments[:size]
+  known = _known(train, size)
   finding = defence.choose(
-    *features, adjacency, environments, _known(train, size), may_center=choices.target_statistics
+    features, kinds, adjacency, environments, known, may_center=choices.target_statistics
   )
   guard, basis = finding.defence, auto.Basis()
-  seen = auto.make_views(*guard.apply(*features, environments), adjacency, basis)
-  features = guard.apply(data.features, no_bags, data.environments)
-  whole = auto.make_views(*features, data.adjacency, basis)
+  kinds = kinds[guard.kept]
+  seen = auto.make_views(guard.apply(features, environments), kinds, adjacency, basis)
+  features = guard.apply(data.features, data.environments)
+  whole = auto.make_views(features, kinds, data.adjacency, basis)
   experts = auto.portfolio(seen, np.bincount(train.classes), choices, thorough=True)
   experts = [expert for expert in experts if expert.is_portable and "nc_gnn" not in expert.method]
   labels = [(train, val)] * len(seeds)

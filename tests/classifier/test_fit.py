@@ -142,10 +142,10 @@ def pyg_data():
   ],
 )
 def test_every_form_of_input_gives_the_same_graph(make):
-  inputs = read_inputs(*make(), Reading(), training=True)
-  assert (list(map(str, inputs.names)), inputs.classes.tolist()) == (["5", "7"], [0, -1, 1, 0])
-  assert sp.csr_array(inputs.numbers).toarray().tolist() == X.tolist()
-  assert inputs.adjacency.toarray().tolist() == [
+  data = read_inputs(*make(), Reading(), training=True).dataset
+  assert (list(map(str, data.classes)), data.labels.tolist()) == (["5", "7"], [0, -1, 1, 0])
+  assert sp.csr_array(data.features).toarray().tolist() == X.tolist()
+  assert data.adjacency.toarray().tolist() == [
     [0, 1, 0, 1],
     [1, 0, 1, 0],
     [0, 1, 0, 0],

@@ -15,8 +15,8 @@ from tests.graphs import assert_close
 
 @pytest.fixture(scope="module")
 def views(small_dataset):
-  no_bags = sp.csr_array((150, 0))
-  return auto.make_views(small_dataset.features, no_bags, small_dataset.adjacency, auto.Basis())
+  data = small_dataset
+  return auto.make_views(data.features, data.column_kinds, data.adjacency, auto.Basis())
 
 
 def test_a_nodes_label_context_never_holds_its_own_label(views, small_dataset):
@@ -105,7 +105,7 @@ def test_an_expert_predicts_with_the_class_counts_that_it_was_trained_on(small_d
   data, known = small_dataset, np.full(150, -1)
   known[task.train.nodes] = task.train.classes
   basis = auto.Basis({"lean": np.array(True)})
-  views = auto.make_views(data.features, sp.csr_array((150, 0)), data.adjacency, basis)
+  views = auto.make_views(data.features, data.column_kinds, data.adjacency, basis)
   plain, corrected = (
     auto.single_expert(views, name, auto.Choices({"epochs": 3, "backbone": "mlp"}))
     for name in ("erm", "pc_softmax")

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.methods.auto import defence, stability
 
 SIZE = 900
 ENVIRONMENTS, CLASSES = np.arange(SIZE) // 300, np.arange(SIZE) % 2
-NO_BAGS, NO_EDGES = sp.csr_array((SIZE, 0)), sp.csr_array((SIZE, SIZE))
 
 
 def columns(seed=0):
@@ -17,8 +17,9 @@ def columns(seed=0):
   return np.stack(parts, axis=1) + rng.normal(size=(SIZE, 4))
 
 
-def choose(x, *, may_center=True, classes=CLASSES):
-  return defence.choose(x, NO_BAGS, NO_EDGES, ENVIRONMENTS, classes, may_center=may_center)
+def choose(x, *, may_center=True, classes=CLASSES, environments=ENVIRONMENTS):
+  kinds, no_edges = np.full(x.shape[1], FeatureKind.NUMBER), sp.csr_array((len(x), len(x)))
+  return defence.choose(x, kinds, no_edges, environments, classes, may_center=may_center)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
@@ -59,11 +60,11 @@ def test_a_move_that_comes_from_the_classes_shares_is_left_alone():
 def test_a_known_environment_keeps_its_offset_and_a_new_one_brings_its_own():
   x = columns()
   guard = choose(x).defence
-  centered, _ = guard.apply(x, NO_BAGS, ENVIRONMENTS)
+  centered = guard.apply(x, ENVIRONMENTS)
   assert centered[:, 1].reshape(3, 300).mean(axis=1).std() < 0.15
-  alone, _ = guard.apply(x[400:401], NO_BAGS[:1], ENVIRONMENTS[400:401])
+  alone = guard.apply(x[400:401], ENVIRONMENTS[400:401])
   np.testing.assert_allclose(alone, centered[400:401], atol=1e-5)
-  far, _ = guard.apply(sp.csr_array(x[:300] + [0, 3, 0, 0]), NO_BAGS[:300], np.full(300, "new"))
+  far = guard.apply(sp.csr_array(x[:300] + [0, 3, 0, 0]), np.full(300, "new"))
   np.testing.assert_allclose(far.toarray(), centered[:300], atol=0.15)
 
 
@@ -71,7 +72,16 @@ def test_unlabelled_environments_that_are_tiny_or_of_one_class_keep_their_steady
   x, rng = columns()[:, :2], np.random.default_rng(1)
   x = np.vstack([x, rng.normal(size=(301, 2)) + [0.5, 1]])
   environments, classes = np.append(ENVIRONMENTS, [3] * 300 + [4]), np.append(CLASSES, [-1] * 301)
-  no_bags, no_edges = sp.csr_array((len(x), 0)), sp.csr_array((len(x), len(x)))
-  guard = defence.choose(x, no_bags, no_edges, environments, classes, may_center=True).defence
+  guard = choose(x, classes=classes, environments=environments).defence
   assert guard.centered.tolist() == [False, True] and guard.names == ["0", "1", "2", "3"]
-  np.testing.assert_allclose(guard.apply(x, no_bags, environments)[0][-1], x[-1], atol=1e-6)
+  np.testing.assert_allclose(guard.apply(x, environments)[-1], x[-1], atol=1e-6)
+
+
+def test_nodes_without_an_environment_are_neither_measured_nor_centred():
+  x = np.vstack([columns(), np.random.default_rng(1).normal(50, size=(200, 4))])
+  environments, classes = np.append(ENVIRONMENTS, [""] * 200), np.append(CLASSES, [-1] * 200)
+  finding = choose(x, classes=classes, environments=environments)
+  np.testing.assert_allclose(finding.stability, choose(columns()).stability, atol=1e-6)
+  guard = finding.defence
+  assert guard.centered.any() and guard.names == ["0", "1", "2"]
+  np.testing.assert_allclose(guard.apply(x, environments)[SIZE:], x[SIZE:, guard.kept], rtol=1e-6)

@@ -27,11 +27,20 @@ class Basis:
 
   def standardized(self, name: str, x: np.ndarray) -> np.ndarray:
     """Robustly scaled columns with softened tails; a missing value is 0 and raises a flag."""
-    center, scale = self.keep(f"{name}.scales", lambda: _centers_and_scales(_sample(x)))
+    center, scale = self.keep(f"{name}.scales", lambda: _centers_and_scales(sample_rows(x)))
     is_missing = np.isnan(x)
     flagged = self.keep(f"{name}.flagged", lambda: is_missing.any(axis=0))
     z = np.where(is_missing, 0, 3 * np.arcsinh((x - center) / (3 * scale)))
     return np.hstack([z, is_missing[:, flagged]], dtype=np.float32)
+
+  def centered(self, name: str, x: np.ndarray) -> np.ndarray:
+    """Less each column's mean, which also stands in for a missing value."""
+
+    def means() -> np.ndarray:
+      counts = np.maximum(np.sum(~np.isnan(x), axis=0), 1)
+      return (np.nansum(x, axis=0, dtype=np.float64) / counts).astype(np.float32)
+
+    return np.nan_to_num(x - self.keep(f"{name}.mean", means), copy=False)
 
   def idf_weighted(self, name: str, bags: sp.csr_array) -> sp.csr_array:
     """Unit rows, after weighting the binary columns by their rarity."""
@@ -48,19 +57,21 @@ class Basis:
     """At most `width` leading singular directions: principal components, if `centered`."""
     if centered:
       x = x - self.keep(f"{name}.mean", lambda: x.mean(axis=0))
-    return x @ self.keep(f"{name}.directions", lambda: _leading_directions(_sample(x), width))
+    return x @ self.keep(f"{name}.directions", lambda: _leading_directions(sample_rows(x), width))
 
   def scaled(self, name: str, x: np.ndarray) -> np.ndarray:
     """Centred, with rows of one typical length, so that blocks of any width count alike."""
     x = x - self.keep(f"{name}.center", lambda: x.mean(axis=0))
-    length = self.keep(f"{name}.length", lambda: np.sqrt(np.square(_sample(x)).sum(axis=1).mean()))
+    length = self.keep(
+      f"{name}.length", lambda: np.sqrt(np.square(sample_rows(x)).sum(axis=1).mean())
+    )
     x *= min(_ROW_LENGTH, x.shape[1] ** 0.5) / length if length > 1e-6 else 0
     return x.astype(np.float32, copy=False)
 
   def binned(self, name: str, x: np.ndarray) -> np.ndarray:
     """A ramp across each quantile bin, with which a small network can learn thresholds."""
     edges = self.keep(
-      f"{name}.edges", lambda: np.quantile(_sample(x), np.linspace(0, 1, _BINS + 1), axis=0)
+      f"{name}.edges", lambda: np.quantile(sample_rows(x), np.linspace(0, 1, _BINS + 1), axis=0)
     )
     bins, columns = np.nonzero(np.diff(edges, axis=0) > 1e-6)
     low, high = edges[bins, columns], edges[bins + 1, columns]
@@ -83,7 +94,7 @@ def _leading_directions(x: Matrix, count: int) -> np.ndarray:
   return np.ascontiguousarray(vectors.T, np.float32)
 
 
-def _sample(x: Matrix) -> Matrix:
+def sample_rows(x: Matrix) -> Matrix:
   if x.shape[0] <= _SAMPLE_ROWS:
     return x
   return x[np.sort(np.random.default_rng(0).choice(x.shape[0], _SAMPLE_ROWS, replace=False))]

@@ -1,19 +1,21 @@
 """`auto`'s defence against shift: drop or centre the columns that differ between environments.
 
 Nobody says which those are. Each remedy is tried with a linear model that is scored on one training
-environment at a time, having been fitted to the others, and the best is applied.
+environment at a time, having been fitted to the others, and the best is applied. A node whose
+environment is "" is in none: it is neither measured nor centred.
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.adjacency import diffused, normalized, undirected, with_loops
+from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.methods.auto import stability
 from nodereg_jax.methods.auto.basis import Basis, Matrix
-from nodereg_jax.methods.auto.views import bag_columns, separate
+from nodereg_jax.methods.auto.columns import dense_columns, resolve_kinds, sparse_columns
 
 _PROXY_WIDTH, _PROXY_ROWS, _MAX_FOLDS = 64, 20_000, 5
 _FAR = 0.05  # A share of variance between environments.
@@ -23,7 +25,7 @@ MIN_NODES = 10  # Fewer in an environment say too little about its mean.
 
 @dataclasses.dataclass(frozen=True)
 class Defence:
-  """What to do to the columns: those of `numbers`, then those of `bags`.
+  """What to do to the columns.
 
   Attributes:
     kept: `[columns]`.
@@ -37,24 +39,22 @@ class Defence:
   names: list[str]
   means: np.ndarray
 
-  def apply(
-    self, numbers: Matrix, bags: sp.csr_array, environments: np.ndarray | None
-  ) -> tuple[Matrix, sp.csr_array]:
+  def apply(self, features: Matrix, environments: np.ndarray | None) -> Matrix:
     """`environments` holds each node's name, and is needed only if a column is centred."""
-    width, columns = numbers.shape[1], np.flatnonzero(self.centered)
+    width, columns = features.shape[1], np.flatnonzero(self.centered)
     if len(columns):
       assert environments is not None
       names, groups = np.unique(environments.astype(str), return_inverse=True)
-      x = numbers[:, columns]
+      x = features[:, columns]
       x = (x if isinstance(x, np.ndarray) else x.toarray()) - self.means[0]
-      offsets = _clear_offsets(x, groups)
+      offsets = _clear_offsets(x, groups) * (names != "")[:, None]
       is_known = np.isin(names, self.names)
       offsets[is_known] = (
         self.means[1 + np.searchsorted(np.array(self.names, str), names[is_known])] - self.means[0]
       )
       shifts = sp.csr_array(offsets[groups]) @ sp.eye_array(width, format="csr")[columns]
-      numbers = (numbers - shifts).astype(np.float32)
-    return numbers[:, self.kept[:width]], bags[:, self.kept[width:]]
+      features = (features - shifts).astype(np.float32)
+    return features if self.kept.all() else features[:, self.kept]
 
 
 class Finding(NamedTuple):
@@ -74,8 +74,8 @@ class Finding(NamedTuple):
 
 
 def choose(
-  numbers: Matrix,
-  bags: sp.csr_array,
+  features: Matrix,
+  kinds: np.ndarray,
   adjacency: sp.csr_array,
   environments: np.ndarray,
   classes: np.ndarray,
@@ -85,25 +85,28 @@ def choose(
   """Finds the remedy that carries best from one environment to the next.
 
   Args:
-    numbers: As for `make_views`.
-    bags: Likewise.
+    features: As for `make_views`.
+    kinds: Likewise.
     adjacency: Likewise.
     environments: Each node's name. At least two must have a label.
     classes: -1 for unlabelled.
     may_center: Whether the unlabelled nodes of a new environment may be used when predicting.
   """
   names, groups = np.unique(environments.astype(str), return_inverse=True)
-  is_dense = np.append(~bag_columns(numbers), np.zeros(bags.shape[1], bool))
-  dense, words = separate(numbers, bags, ~is_dense[: numbers.shape[1]])
+  rows: Any = groups > 0 if names[0] == "" else slice(None)
+  is_dense = resolve_kinds(features, kinds) != FeatureKind.BAG
+  dense, words = dense_columns(features, is_dense), sparse_columns(features, ~is_dense)
   is_present = np.isfinite(dense)
-  (overall,) = stability.present_means(dense, 0 * groups)
+  (overall,) = stability.present_means(dense[rows], 0 * groups[rows])
   offsets = stability.present_means(dense - overall, groups)
   # Filled with its environment's mean, a missing value says nothing about either kind of shift.
   parts = [np.where(is_present, dense - overall, offsets[groups]), words]
-  offsets, is_large = _clear_offsets(dense - overall, groups), np.bincount(groups) >= MIN_NODES
+  offsets = _clear_offsets(dense - overall, groups) * (names != "")[:, None]
+  is_large = (np.bincount(groups) >= MIN_NODES) & (names != "")
   found = stability.Stability(*np.zeros((3, len(is_dense))))
   for part, columns in zip(parts, (is_dense, ~is_dense), strict=True):
-    for shares, own in zip(found, stability.measure(part, groups, classes), strict=True):
+    measured = stability.measure(part[rows], groups[rows], classes[rows])
+    for shares, own in zip(found, measured, strict=True):
       shares[columns] = own
 
   # Other class shares move a column too, so only one that is known to drift gets centred.

@@ -246,7 +246,9 @@ def _trees(views: Views, counts: np.ndarray) -> list[Expert]:
   # Trees would box in a handful of labels, and miss the rest of their class.
   if not views.has_numbers or num_labels < 100 or num_labels - counts.max() < 20:
     return []
-  for blocks in (("own", "neighbors", "roles"), ("own", "roles")):
+  for blocks in (("own", "neighbors", "roles"), ("own", "roles"), ("numbers", "roles")):
+    if blocks[0] not in views.blocks:
+      continue
     width = sum(views.blocks[name].shape[1] for name in blocks)
     if width * (1 if num_classes == 2 else num_classes) <= _MAX_TREE_WORK * min(
       1 + num_labels // 5000, 3
