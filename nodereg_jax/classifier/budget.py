@@ -46,7 +46,7 @@ class Budget:
     elif _LEAST_PORTFOLIO * costs.fixed_seconds(size, lean=False) > self._limit:
       self._go_lean("To stay within the time limit")
     # A named method reads the nodes' own features alone, if they have any.
-    self.is_lean |= config.method != "auto" and size.values > 0
+    self.is_lean |= config.method != "auto" and size.has_own_features
 
   def experts(self, views: auto.Views, counts: np.ndarray, choices: auto.Choices) -> list[Expert]:
     left = self._limit - costs.fixed_seconds(self._size, self.is_lean)

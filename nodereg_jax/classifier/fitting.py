@@ -35,6 +35,7 @@ from nodereg_jax.data import Dataset
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import Blend, Expert, defence
+from nodereg_jax.methods.auto.columns import mark_partial_bags
 from nodereg_jax.training import Checkpoints, Progress, Watch
 
 
@@ -177,6 +178,8 @@ def _views(
 ) -> tuple[auto.Views, defence.Finding | None, defence.Defence | None]:
   """The blocks; and given environments, what differs among them and the defence that applied."""
   features, kinds = auto.to_float32(dataset.features, origins), dataset.column_kinds
+  if dataset.kind_of_node.any():
+    kinds = mark_partial_bags(features, kinds)
   finding, guard, groups = None, None, None
   if (environments := environment_names(dataset)) is not None:
     groups = number_environments(environments, dataset.labels)
@@ -191,7 +194,7 @@ def _views(
     if config.method == "auto":
       guard = finding.defence
       features, kinds = guard.apply(features, environments), kinds[guard.kept]
-  views = auto.make_views(features, kinds, dataset.adjacency, basis)
+  views = auto.make_views(features, kinds, dataset.adjacency, basis, relations=dataset.relations)
   return dataclasses.replace(views, environments=groups), finding, guard
 
 

@@ -150,6 +150,7 @@ class Classifier:
       self.basis["kinds"],
       dataset.adjacency,
       Basis(self.basis),
+      relations={name: dataset.relations[name] for name in self.relations},
       known_positions=(recalled.positions, recalled.is_known),
     )
     anchored = is_anchored(views.undirected, recalled.is_known) | recalled.is_known

@@ -1,5 +1,3 @@
-import types
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -9,7 +7,7 @@ from nodereg_jax.classifier.budget import Budget
 from nodereg_jax.classifier.costs import Size
 from nodereg_jax.data import limits
 from nodereg_jax.errors import InputError
-from nodereg_jax.methods.auto import Choices
+from nodereg_jax.methods.auto import Choices, Views
 
 PRODUCTS = Size(2_449_029, 123_718_280, 100, 244_902_900, 47, 196_615)
 ARXIV = Size(169_343, 2_315_598, 128, 21_675_904, 40, 84_000)
@@ -20,7 +18,8 @@ def planned(monkeypatch):
   def plan(size, gigabytes, **options):
     monkeypatch.setattr(limits, "available_bytes", lambda: int(gigabytes * 2**30))
     config, blocks = Fitting(**options), dict.fromkeys(["own", "propagated", "nearby", "neighbors"])
-    views = types.SimpleNamespace(blocks=blocks, adjacency=sp.eye_array(2), has_numbers=False)
+    edges = sp.eye_array(2)
+    views = Views(blocks, edges, edges, [edges], None, False, False, relations={})
     budget, counts = Budget(size, config), np.full(size.classes, size.labels // size.classes)
     return budget.experts(views, counts, Choices.of(config)), " ".join(budget.notes)
 

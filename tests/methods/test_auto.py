@@ -6,8 +6,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from nodereg_jax.adjacency import diffused, normalized
 from nodereg_jax.config import Fitting
+from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.methods import auto
-from nodereg_jax.methods.auto import structure, trees
+from nodereg_jax.methods.auto import columns, structure, trees
 from nodereg_jax.scenarios import Experiment, run_experiment
 from nodereg_jax.training import Watch
 from tests.graphs import assert_close
@@ -113,3 +114,53 @@ def test_an_expert_predicts_with_the_class_counts_that_it_was_trained_on(small_d
   (variables,) = auto.train_experts(views, 3, [auto.Job(corrected, known, 0)], Watch())
   a, b = (auto.apply_expert(views, e, variables, 0 * known - 1, 3)[0] for e in (plain, corrected))
   assert_close(a - b, np.tile(np.log([8, 8, 2]), (150, 1)))
+
+
+def typed_views(adjacency, form=np.asarray, **widths):
+  """Views of random columns of some kinds, in a shuffled order."""
+  rng = np.random.default_rng(0)
+  kinds = rng.permutation(np.repeat([FeatureKind[name] for name in widths], [*widths.values()]))
+  x = rng.normal(size=(adjacency.shape[0], len(kinds)))
+  x = np.where(np.isin(kinds, [FeatureKind.BAG, FeatureKind.CATEGORY]), x > 1, x)
+  x[0] = np.nan
+  return auto.make_views(form(x), kinds, adjacency, auto.Basis())
+
+
+def test_dense_and_sparse_features_of_every_kind_give_the_same_blocks(small_dataset):
+  widths = dict.fromkeys(FeatureKind.__members__, 20)
+  dense, sparse = (
+    typed_views(small_dataset.adjacency, form, **widths) for form in (np.asarray, sp.csr_array)
+  )
+  for name, block in dense.blocks.items():
+    assert np.isfinite(block).all()
+    assert_close(block @ block.T, sparse.blocks[name] @ sparse.blocks[name].T, 1e-2)
+
+
+def test_many_categories_leave_a_number_its_bins_and_trees(small_dataset):
+  views = typed_views(small_dataset.adjacency, NUMBER=1, CATEGORY=300)
+  experts = auto.portfolio(views, np.full(6, 25), auto.Choices())
+  assert "bins" in views.blocks and "boosted_trees" in [expert.name for expert in experts]
+
+
+def test_words_an_embedding_and_numbers_weigh_alike(small_dataset):
+  own = typed_views(small_dataset.adjacency, BAG=70, EMBEDDING=384, NUMBER=9).blocks["own"]
+  for part in np.split(own, [70, -18], axis=1):  # Each number has a flag for its missing value.
+    assert np.square(part).sum(axis=1).mean() == pytest.approx(9, rel=0.01)
+
+
+def test_summaries_of_edges_are_not_features_of_the_nodes(small_dataset):
+  bare = typed_views(small_dataset.adjacency, EDGE_SUMMARY=0).blocks
+  blocks = typed_views(small_dataset.adjacency, EDGE_SUMMARY=40).blocks
+  assert blocks.keys() - bare.keys() == {"summaries", "summary_bins"}
+  for name in ("roles", "positions"):
+    np.testing.assert_array_equal(blocks[name], bare[name])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_only_numbers_are_guessed_to_be_a_bag(form):
+  x = (np.random.default_rng(0).random((50, 140)) < 0.2).astype(np.float32)
+  kinds = np.tile([FeatureKind.NUMBER, FeatureKind.CATEGORY], 70)
+  expected = [FeatureKind.BAG, FeatureKind.CATEGORY] * 70
+  assert columns.resolve_kinds(form(x), kinds).tolist() == expected
+  x[30:] = np.nan  # Nodes of another kind.
+  assert columns.mark_partial_bags(form(x), kinds).tolist() == expected

@@ -1,5 +1,6 @@
-"""The blocks that come from the nodes' features: their own, their neighbours', and smoothed."""
+"""The blocks that come from features: a node's own, its neighbours', and those of its edges."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from nodereg_jax.adjacency import diffused, normalized, product, row_mean, with_
 from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.methods.auto.basis import Basis, Matrix, unit_rows
 from nodereg_jax.methods.auto.columns import NARROW, dense_columns, sparse_columns
+from nodereg_jax.methods.auto.structure import LabelPaths
 
 # Steps, and restart probability.
 DIFFUSIONS = {"propagated": (10, 0.1), "nearby": (3, 0.2), "alone": (0, 0.0)}
 _OWN_WIDTH, _NEIGHBOR_WIDTH, _PROPAGATED_WIDTH = 256, 96, 128
+RELATION_WIDTH = 384  # Of the neighbours' means, over all relations together.
 _MAX_FULL_WIDTH_WORK = 1.5e8  # (edges + 4 × nodes) × columns, up to which bags propagate unreduced.
 
 
@@ -60,7 +63,7 @@ def feature_blocks(
   parts: dict[str, Part], undirected: sp.csr_array, directions: list[sp.csr_array], basis: Basis
 ) -> dict[str, np.ndarray]:
   """All that `Views.blocks` holds of at least one part, but for `own`."""
-  blocks = _smoothed_blocks(parts, undirected, basis)
+  blocks = smoothed_blocks(DIFFUSIONS, parts, undirected, basis)
   x, mean = np.hstack([part.shared for part in parts.values()]), row_mean(undirected)
   one_step = product(mean, x)
   means = [one_step if d is undirected else product(row_mean(d), x) for d in directions]
@@ -79,13 +82,49 @@ def feature_blocks(
   return blocks | {"neighbors": np.hstack(scaled)}
 
 
-def _smoothed_blocks(
-  parts: dict[str, Part], undirected: sp.csr_array, basis: Basis
+def summary_blocks(summaries: np.ndarray, basis: Basis, *, binned: bool) -> dict[str, np.ndarray]:
+  """Statistics of a node's edges. They describe its neighbourhood already, and are not smoothed."""
+  x = basis.standardized("summaries", summaries)
+  blocks = {"summaries": basis.scaled("summaries", x)}
+  if binned and summaries.shape[1] <= 2 * NARROW:
+    blocks["summary_bins"] = basis.scaled("summary_bins", basis.binned("summary_bins", x))
+  return blocks
+
+
+def relation_block(
+  parts: dict[str, Part], relations: Sequence[LabelPaths], basis: Basis
+) -> np.ndarray:
+  """In each relation and direction, a node's degree and its neighbours' means."""
+  directions = [direction for relation in relations for direction in relation.directions]
+  degrees = np.log1p(np.stack([direction.sum(axis=1) for direction in directions], axis=1))
+  block = basis.scaled("relations.degrees", basis.standardized("relations.degrees", degrees))
+  if not parts:
+    return block
+  x, count = np.hstack([part.shared for part in parts.values()]), len(directions) + len(relations)
+  if x.shape[1] > RELATION_WIDTH // count:
+    x = basis.projected("relations", x, max(RELATION_WIDTH // count, 1))
+  means = [product(row_mean(direction), x) for direction in directions]
+  # Between two kinds of node, it takes two steps to reach one's like.
+  walks = (row_mean(relation.undirected) for relation in relations)
+  means += [product(walk, product(walk, x)) for walk in walks]
+  share = min(4 / count, 1) ** 0.5  # Many relations must not drown a node's own features.
+  return np.hstack(
+    [block, *(share * basis.scaled(f"relations.{i}", mean) for i, mean in enumerate(means))]
+  )
+
+
+def smoothed_blocks(
+  names: Iterable[str],
+  parts: dict[str, Part],
+  undirected: sp.csr_array,
+  basis: Basis,
+  prefix: str = "",
 ) -> dict[str, np.ndarray]:
+  """Some of `DIFFUSIONS`. `prefix` keeps apart, in the basis, those over different edges."""
   smoother = normalized(with_loops(undirected))
 
   def smoothed(block: str, kind: str, part: Part) -> np.ndarray:
-    name, x = f"{block}.{kind}", part.topics
+    name, x = f"{prefix}{block}.{kind}", part.topics
     if x is None:
       return basis.scaled(name, diffused(smoother, part.shared, *DIFFUSIONS[block]))
     if part.words is not None and block == "propagated":
@@ -97,5 +136,5 @@ def _smoothed_blocks(
 
   return {
     block: np.hstack([smoothed(block, *item) for item in parts.items()], dtype=np.float32)
-    for block in DIFFUSIONS
+    for block in names
   }

@@ -43,7 +43,7 @@ def to_float32(features: Matrix, origins: np.ndarray) -> Matrix:
 def resolve_kinds(features: Matrix, kinds: np.ndarray) -> np.ndarray:
   """How each column is treated: numbers may prove to be a bag, and few categories are numbers."""
   kinds = np.array(kinds, np.int8)
-  kinds[bag_columns(features, kinds == FeatureKind.NUMBER)] = FeatureKind.BAG
+  kinds[bag_columns(features, kinds == FeatureKind.NUMBER, features.shape[0])] = FeatureKind.BAG
   is_category = kinds == FeatureKind.CATEGORY
   numbers, categories = np.sum(kinds == FeatureKind.NUMBER), is_category.sum()
   # Joined to the numbers, they must neither cost those their bins nor outnumber them.
@@ -52,13 +52,23 @@ def resolve_kinds(features: Matrix, kinds: np.ndarray) -> np.ndarray:
   return kinds
 
 
-def bag_columns(features: Matrix, is_candidate: np.ndarray) -> np.ndarray:
+def mark_partial_bags(features: Matrix, kinds: np.ndarray) -> np.ndarray:
+  """Finds the bags among numbers that only one kind of node has, and the others lack."""
+  is_number = kinds == FeatureKind.NUMBER
+  if is_number.sum() < _MIN_BAG_COLUMNS:
+    return kinds
+  present = features.shape[0] - _counts(features != features)
+  is_bag = bag_columns(sparse_columns(features, slice(None)), is_number & (present > 0), present)
+  return np.where(is_bag, FeatureKind.BAG, kinds)
+
+
+def bag_columns(features: Matrix, is_candidate: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
   """Those that are binary, or non-negative and mostly zero, if there are many on one scale."""
   if is_candidate.sum() < _MIN_BAG_COLUMNS:
     return np.zeros(len(is_candidate), bool)
   used, positive, ones = _counts(features != 0), _counts(features > 0), _counts(features == 1)
   is_binary = ones == used
-  is_like = is_binary | ((positive >= 0.9 * used) & (used <= 0.75 * features.shape[0]))
+  is_like = is_binary | ((positive >= 0.9 * used) & (used <= 0.75 * rows))
   is_like &= is_candidate & (_counts(features < 0) == 0)
   # A bag's rows are scaled to length 1, which would erase an amount and let it drown the words.
   if np.sum(is_like & ~is_binary) < _MIN_BAG_COLUMNS:
@@ -73,7 +83,7 @@ def dense_columns(features: Matrix, chosen: np.ndarray) -> np.ndarray:
   return _dense(features[:, chosen]).astype(np.float32, copy=False)
 
 
-def sparse_columns(features: Matrix, chosen: np.ndarray) -> sp.csr_array:
+def sparse_columns(features: Matrix, chosen: np.ndarray | slice) -> sp.csr_array:
   """A missing value counts as 0."""
   columns = sp.csr_array(features[:, chosen], dtype=np.float32)
   columns.data = np.nan_to_num(columns.data)

@@ -92,7 +92,7 @@ def apply_expert(
   rows: Any = slice(None),
 ) -> tuple[np.ndarray, np.ndarray]:
   """The logits and hidden representations of some nodes."""
-  one_hot = _one_hot(classes, num_classes)
+  views, one_hot = views.along(expert.relation), _one_hot(classes, num_classes)
   if expert.kind == "trees":
     logits = trees.apply_trees(variables, views.matrix(expert.blocks, one_hot, rows))
     return logits, logits
@@ -156,20 +156,21 @@ def _runs(views: Views, num_classes: int, jobs: Sequence[Job]) -> Iterator[Run]:
   graph, nodes, built_for = None, labelled, None
   for job in jobs:
     expert, (method, settings) = job.expert, job.expert.build()
-    if built_for != (expert.kind, expert.blocks) or "labels" in expert.blocks:
-      built_for, one_hot = (expert.kind, expert.blocks), _one_hot(job.classes, num_classes)
+    inputs, seen = (expert.kind, expert.blocks, expert.relation), views.along(expert.relation)
+    if built_for != inputs or expert.reads_labels:
+      built_for, one_hot = inputs, _one_hot(job.classes, num_classes)
       if expert.kind == "rows":
         nodes = labelled
-        x = _padded(views.matrix(expert.blocks, one_hot, nodes), len(nodes), width)
+        x = _padded(seen.matrix(expert.blocks, one_hot, nodes), len(nodes), width)
         graph = plain_graph(x)
       else:
         nodes = _training_nodes(known) if settings.backbone == "mlp" else np.arange(len(known))
         rows: Any = slice(None)
-        edges = _edges(views, expert)
+        edges = _edges(seen, expert)
         if len(nodes) < len(known):
           rows, edges = nodes, edges[nodes][:, nodes]
         edges = _thinned(edges) if settings.backbone == "mlp" else edges
-        graph = graph_for(settings, views.matrix(expert.blocks, one_hot, rows), edges)
+        graph = graph_for(settings, seen.matrix(expert.blocks, one_hot, rows), edges)
     assert graph is not None
     own = np.flatnonzero(job.classes[nodes] >= 0)
     labels = Labels.of(own, job.classes[nodes][own]).padded(int(np.sum(known[nodes] >= 0)))

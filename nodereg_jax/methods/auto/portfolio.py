@@ -64,6 +64,7 @@ class Expert:
     prior: Its weight in the blend before any label is held out.
     method: As `make_method` takes it, with `regularizer` and `options`.
     settings: Fields of `Settings`.
+    relation: The one type of edge that it sees. Default: all edges.
   """
 
   name: str
@@ -75,11 +76,17 @@ class Expert:
   regularizer: str = "none"
   options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
   settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+  relation: str | None = None
+
+  @property
+  def reads_labels(self) -> bool:
+    """Whether the training labels are among its inputs."""
+    return self.kind == "spread" or "labels" in self.blocks or "relation_labels" in self.blocks
 
   @property
   def is_portable(self) -> bool:
     """Whether it works on nodes with no path to the ones that it was trained on."""
-    return self.kind != "spread" and not {"labels", "positions"}.intersection(self.blocks)
+    return not self.reads_labels and "positions" not in self.blocks
 
   @property
   def is_network(self) -> bool:
@@ -101,6 +108,11 @@ class Expert:
 _LABEL_PROPAGATION = Expert(
   "label_propagation", "labels spread along the edges", "spread", prior=0.1,
   options={"steps": 12, "restart": 0.15},
+)  # fmt: skip
+# Paths through other kinds of node are long. Sharpness makes up for the flat logits of many steps.
+_FAR_PROPAGATION = Expert(
+  "far_label_propagation", "labels spread far along the edges", "spread", prior=0.3,
+  options={"steps": 100, "restart": 0.01, "sharpness": 3},
 )  # fmt: skip
 
 
@@ -185,6 +197,13 @@ def portfolio(
     experts.append(
       network("wide", f"{seen}, in detail", has("own", "neighbors"), 0.04, 0.3, **wide)
     )
+  if has("summaries"):
+    alone = has("summaries", "summary_bins")
+    experts.append(network("edge_summaries", "statistics of a node's edges", alone, 0.3, 0.2))
+  # These extend an expert that stays, so that the blend can do without columns that are noise.
+  if further := has("summaries", "summary_bins", "relations"):
+    described = f"{seen}, and what its edges carry"
+    experts.append(network("neighbors_and_edges", described, (*apart, *further), 1.0, 0.1))
   experts += _trees(views, counts)
   if has_edges:
     around = (*has("own", "bins", "neighbors", "neighbor_bins", "roles", "positions"), "labels")
@@ -194,6 +213,13 @@ def portfolio(
     around = (*has("roles", "positions"), "labels")
     experts.append(network("nearby_labels", "the labels one and two steps away", around, 0.3, 0.0))
     experts.append(_LABEL_PROPAGATION)
+  if views.relation_context_width(len(counts)):
+    described = "the labels one and two steps away, in each relation"
+    experts.append(network("relation_labels", described, ("relation_labels",), 0.3, 0.05))
+  if views.relations:
+    experts += [_FAR_PROPAGATION, *_relation_propagations(views)]
+  if len(counts) <= _MANY_CLASSES:
+    experts += _relation_self_training(views, num_labels, choices)
   return experts
 
 
@@ -207,12 +233,18 @@ def lean_portfolio(views: Views, choices: Choices) -> list[Expert]:
   own = Choices({"backbone": "sage", **choices.settings}, regularizer, options)
   network = single_expert(views, "balanced_softmax", own)
   network = dataclasses.replace(network, name="network", description="one graph neural network")
-  return [network, _LABEL_PROPAGATION] if views.adjacency.nnz else [network]
+  return (
+    [network, _LABEL_PROPAGATION, *_relation_propagations(views)]
+    if views.adjacency.nnz
+    else [network]
+  )
 
 
 def single_expert(views: Views, method: str, choices: Choices) -> Expert:
-  """One named method on a node's own features, in place of the portfolio."""
-  blocks = ("own",) if "own" in views.blocks else tuple(views.blocks)
+  """One named method on a node's own features and its edges' summaries, in place of the rest."""
+  blocks = tuple(views.blocks)
+  if "own" in blocks:
+    blocks = ("own", "summaries") if "summaries" in blocks else ("own",)
   settings = {"epochs": 200, "anneal": True, **choices.settings}
   regularizer = choices.regularizer or "none"
   return Expert(
@@ -225,6 +257,31 @@ def single_expert(views: Views, method: str, choices: Choices) -> Expert:
     regularizer,
     choices.options,
     settings,
+  )
+
+
+def _relation_propagations(views: Views) -> list[Expert]:
+  return [_along(name, _LABEL_PROPAGATION, 0.2 / len(views.relations)) for name in views.relations]
+
+
+def _relation_self_training(views: Views, num_labels: int, choices: Choices) -> list[Expert]:
+  experts = []
+  for name, own in views.relations.items():
+    for block in own.blocks if own.adjacency.nnz else ():
+      recipe = _RECIPES[block]._replace(nodereg=NODEREG_WEIGHTS[:1])
+      (expert,) = _self_training(block, recipe, num_labels, choices, is_large=False)
+      experts.append(_along(name, expert, 0.1 / len(views.relations)))
+  return experts
+
+
+def _along(relation: str, expert: Expert, prior: float) -> Expert:
+  """Its twin that sees one type of edge."""
+  return dataclasses.replace(
+    expert,
+    name=f"{expert.name} ({relation})",
+    description=f"{expert.description}, with only the edges of type {relation!r}",
+    prior=prior,
+    relation=relation,
   )
 
 
@@ -244,11 +301,9 @@ def _trees(views: Views, counts: np.ndarray) -> list[Expert]:
   """Only for columns that mean something one by one, and where boosting is affordable."""
   num_labels, num_classes = int(counts.sum()), len(counts)
   # Trees would box in a handful of labels, and miss the rest of their class.
-  if not views.has_numbers or num_labels < 100 or num_labels - counts.max() < 20:
+  if num_labels < 100 or num_labels - counts.max() < 20:
     return []
-  for blocks in (("own", "neighbors", "roles"), ("own", "roles"), ("numbers", "roles")):
-    if blocks[0] not in views.blocks:
-      continue
+  for blocks in _tree_inputs(views):
     width = sum(views.blocks[name].shape[1] for name in blocks)
     if width * (1 if num_classes == 2 else num_classes) <= _MAX_TREE_WORK * min(
       1 + num_labels // 5000, 3
@@ -264,6 +319,17 @@ def _trees(views: Views, counts: np.ndarray) -> list[Expert]:
       seen = "thresholds on a node's features" + " and its neighbours'" * ("neighbors" in blocks)
       return [Expert("boosted_trees", seen, "trees", blocks, 0.05, options=options)]
   return []
+
+
+def _tree_inputs(views: Views) -> list[tuple[str, ...]]:
+  """The blocks that trees could read, widest first."""
+  has = lambda *names: tuple(name for name in names if name in views.blocks)
+  inputs = []
+  if views.has_numbers:
+    inputs += [has("own", "neighbors", "relations"), has("own", "neighbors"), has("own")]
+  if has("numbers", "summaries"):
+    inputs.append(has("numbers"))
+  return [(*blocks, *has("roles", "summaries")) for blocks in inputs]
 
 
 def _self_training(

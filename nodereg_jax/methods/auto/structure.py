@@ -58,26 +58,33 @@ class LabelPaths:
   """Carries any set of labels along a graph's edges. What depends on the edges alone is kept."""
 
   def __init__(self, directions: list[sp.csr_array], undirected: sp.csr_array) -> None:
-    self._directions, self._undirected = directions, undirected
+    self.directions, self.undirected = directions, undirected
 
   def context(self, one_hot: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """The classes one and two steps from some nodes, never counting a node's own label."""
     (mean, back), labels = self._walk, sp.csr_array(one_hot)
     two_steps = mean[rows] @ (mean @ labels).toarray() - back[rows, None] * one_hot[rows]
     two_steps[two_steps < 1e-6] = 0  # The subtraction's rounding error would reveal the label.
-    counts = [(direction[rows] @ labels).toarray() for direction in self._directions]
+    counts = [(direction[rows] @ labels).toarray() for direction in self.directions]
     shares = [x / (x.sum(axis=1, keepdims=True) + 0.05) for x in (*counts, two_steps)]
     return np.hstack([2 * x for x in shares] + [np.log1p(x) / 2 for x in counts], dtype=np.float32)
 
-  def spread(self, one_hot: np.ndarray, steps: int, restart: float) -> np.ndarray:
+  @property
+  def context_columns(self) -> int:
+    """Per class."""
+    return 2 * len(self.directions) + 1
+
+  def spread(
+    self, one_hot: np.ndarray, steps: int, restart: float, sharpness: float = 1
+  ) -> np.ndarray:
     """Label propagation (Zhou et al., 2003) with equal mass for every class, as logits."""
-    mass = diffused(normalized(with_loops(self._undirected)), one_hot, steps, restart)
+    mass = diffused(normalized(with_loops(self.undirected)), one_hot, steps, restart)
     mass /= np.maximum(mass.mean(axis=0), 1e-12)
-    return np.log(mass + 0.01)
+    return sharpness * np.log(mass + 0.01)
 
   @functools.cached_property
   def _walk(self) -> tuple[sp.csr_array, np.ndarray]:
-    mean = row_mean(self._undirected)
+    mean = row_mean(self.undirected)
     return mean, returning(mean)
 
 

@@ -1,0 +1,94 @@
+"""`fit` learns from the types of edges, and from summaries of what they carry."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from nodereg_jax.adjacency import undirected
+from nodereg_jax.classifier import Fitting, costs, fit, load, save
+from nodereg_jax.data.dataset import Dataset, FeatureKind, binary_matrix
+from nodereg_jax.errors import InputError
+from nodereg_jax.methods.auto import Expert
+
+SIZE, LABELS = 240, 60
+TRUTH = np.arange(SIZE) % 3
+KNOWN = np.where(np.arange(SIZE) < LABELS, TRUTH, -1)
+QUICK = {"epochs": 40}
+
+
+def typed_graph(width=0, directed=False):
+  """`works_with` joins nodes of one class, and four times as many `emailed` edges are random."""
+  rng = np.random.default_rng(0)
+  senders = rng.integers(SIZE, size=3 * SIZE)
+  ends = {
+    "emailed": rng.integers(SIZE, size=(2, 12 * SIZE)),
+    "works_with": (senders, (senders + 3 * rng.integers(SIZE, size=3 * SIZE)) % SIZE),
+  }
+  relations = {name: binary_matrix(*pair, (SIZE, SIZE)) for name, pair in ends.items()}
+  if not directed:
+    relations = {name: undirected(edges) for name, edges in relations.items()}
+  features = rng.normal(size=(SIZE, width))
+  return Dataset("typed", features, sum(relations.values()), KNOWN, relations=relations)
+
+
+def accuracy(predictions):
+  return np.mean(predictions.labels[LABELS:] == TRUTH[LABELS:])
+
+
+@pytest.mark.parametrize(
+  "dataset, settings",
+  [
+    (typed_graph(), QUICK),
+    (typed_graph(width=40, directed=True), QUICK),
+    (typed_graph(width=2), {"epochs": 5, "batch_size": 32}),
+  ],
+  ids=["featureless", "directed", "lean"],
+)
+def test_the_relation_that_tells_the_class_outweighs_the_other(dataset, settings, tmp_path):
+  result = fit(dataset, config=Fitting(settings=settings))
+  assert accuracy(result.predictions) > 0.9
+  save(result.model, tmp_path)
+  model = load(tmp_path)
+  again = model.predict(dataset).probabilities
+  np.testing.assert_allclose(again, result.predictions.probabilities, atol=1e-4)
+
+  relations = dataset.relations | {"emailed": sp.csr_array((SIZE, SIZE), dtype=np.float32)}
+  emptied = dataclasses.replace(dataset, relations=relations, adjacency=relations["works_with"])
+  assert np.isfinite(model.predict(emptied).probabilities).all()
+  with pytest.raises(InputError, match="types 'emailed', 'works_with'"):
+    model.predict(dataclasses.replace(dataset, relations={}))
+
+
+def test_relations_cost_memory_and_time_by_their_own_edges():
+  typed = costs.Size.of(typed_graph(), 3)
+  plain = typed._replace(relations={})
+  for estimate in (costs.host_bytes, costs.fixed_seconds):
+    assert all(estimate(typed, lean) > estimate(plain, lean) for lean in (False, True))
+  spread = lambda name: Expert("", "", "spread", options={"steps": 9}, relation=name)
+  many, few = (costs.expert_seconds(typed, spread(name)) for name in typed.relations)
+  assert many > 2 * few
+
+
+@pytest.mark.parametrize(
+  "config",
+  [
+    Fitting(settings=QUICK),
+    Fitting(settings={"epochs": 30, "batch_size": 32}),
+    Fitting(method="erm", settings={"backbone": "sage"}),
+  ],
+  ids=["portfolio", "lean", "named"],
+)
+def test_summaries_of_edges_tell_the_class(config):
+  rng = np.random.default_rng(0)
+  summaries = np.eye(3)[TRUTH] + rng.normal(size=(SIZE, 3)) / 8
+  summaries[::11, 0] = np.nan
+  dataset = Dataset(
+    "rated",
+    np.hstack([summaries, rng.normal(size=(SIZE, 1))]),
+    typed_graph().relations["emailed"],
+    KNOWN,
+    feature_kinds=np.array([FeatureKind.EDGE_SUMMARY] * 3 + [FeatureKind.NUMBER]),
+  )
+  assert accuracy(fit(dataset, config=config).predictions) > 0.85
