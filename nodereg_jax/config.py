@@ -246,9 +246,25 @@ class Reading:
   environment: str | None = option(
     None, "A column such as year, region or site, across which the model has to hold."
   )
+  numeric: Sequence[str] = option((), "Columns to read as numbers, even if they look like codes.")
+  decimal: str | None = option(
+    None, "The decimal mark, for a file that does not show it.", choices=("point", "comma")
+  )
+  case_sensitive: bool = option(False, "Keep apart labels that differ only in letter case.")
+  split: str | None = option(None, "The column that says train, val or test. Default: detected.")
+  edge_type: str | None = option(None, "The column of an edge's type. Default: by name, if any.")
+  bipartite: bool | None = option(
+    None, "Whether an edge's second end is another kind of node. Default: by the ends' names."
+  )
+  allow_unlisted: bool = option(False, "Make nodes of ids that no node table has.")
+  text_model: str | None = option(
+    None, "A sentence-transformers model, by name or folder, to embed the text columns with."
+  )
 
   def __post_init__(self) -> None:
     check_options(self)
-    for name in ("unlabelled", "categorical", "text", "ignore"):
-      if isinstance(value := getattr(self, name), str):
+    if self.text_model is not None:  # It may be a path.
+      object.__setattr__(self, "text_model", str(self.text_model))
+    for name in ("unlabelled", "categorical", "text", "ignore", "numeric"):
+      if isinstance(value := getattr(self, name), str | int | float):
         object.__setattr__(self, name, (value,))

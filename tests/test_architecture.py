@@ -9,7 +9,7 @@ LAYERS = [
   {"config", "storage", "losses", "metrics"},
   {"graph"},
   {"models", "data"},
-  {"training"},
+  {"training", "tables"},
   {"methods"},
   {"scenarios", "classifier"},
   {"report"},
