@@ -7,10 +7,12 @@ apply only where the edges among those ids are the same too.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import scipy.sparse.csgraph
 
 from nodereg_jax.data import Dataset
+from nodereg_jax.tables import spelling
 
 _SAMPLED_EDGES = 2000
 
@@ -84,5 +86,9 @@ def _match_ids(remembered: list[str], present: list[str]) -> np.ndarray:
   """Each remembered id's position among the present ones, or -1."""
   if remembered == present:  # Also keeps apart ids that only their types tell apart.
     return np.arange(len(present))
-  positions = {text: position for position, text in enumerate(present)}
-  return np.array([positions.get(text, -1) for text in remembered])
+  old, new = np.array(remembered, object), pd.Index(present, dtype=object)
+  firsts = np.flatnonzero(~new.duplicated())
+  found = np.append(firsts, -1)[spelling.match(old, new[firsts].to_numpy())]
+  # Where both 250 and 250.0 are remembered, a present 250 is only the first.
+  is_contested = pd.Index(found).duplicated(keep=False) & (old != np.append(new, "")[found])
+  return np.where(is_contested, -1, found)

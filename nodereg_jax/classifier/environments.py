@@ -7,9 +7,9 @@ import numpy as np
 from nodereg_jax.classifier import scores
 from nodereg_jax.classifier.validation import HeldOut
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto.defence import Defence, Finding
+from nodereg_jax.tables.table import listed
 
 _MAX_ENVIRONMENTS, _SHOWN_FEATURES = 200, 25
 

@@ -19,12 +19,11 @@ from nodereg_jax.classifier.environments import (
   environment_names,
   number_environments,
 )
-from nodereg_jax.classifier.inputs import read_inputs
 from nodereg_jax.classifier.model import Classifier, Predictions, consult
 from nodereg_jax.classifier.split import hide_test_labels
 from nodereg_jax.classifier.summary import (
   describe_graph,
-  describe_inputs,
+  describe_input,
   describe_nodes,
   warnings_about,
 )
@@ -36,6 +35,7 @@ from nodereg_jax.errors import InputError
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import Blend, Expert, defence
 from nodereg_jax.methods.auto.columns import mark_partial_bags
+from nodereg_jax.tables import read_graph
 from nodereg_jax.training import Checkpoints, Progress, Watch
 
 
@@ -57,29 +57,31 @@ class Fit:
 
 
 def fit(
-  nodes: Any,
+  nodes: Any = None,
   edges: Any = None,
   labels: Any = None,
   *,
   environments: Any = None,
   config: Fitting | None = None,
   progress: Progress | None = None,
+  text_progress: Progress | None = None,
   checkpoints: Checkpoints | None = None,
   **reading: Any,
 ) -> Fit:
   """Learns to classify a graph's nodes from the labels that some of them have.
 
   Args:
-    nodes: A table (a path or DataFrame) with an id, a label and any feature columns. Or features
-      as an array, a SciPy matrix or None. Or a whole graph: a `jraph.GraphsTuple` or a PyG `Data`,
-      or a `Dataset`, whose split is obeyed.
-    edges: With a node table, a table of ids. With features, a SciPy adjacency matrix or node
+    nodes: A table (a path or DataFrame) with an id, a label and any feature columns, or a list or
+      dict of tables. Or features as an array or a SciPy matrix. Or a whole graph: a file, a
+      NetworkX graph, a `jraph.GraphsTuple`, a PyG `Data` or `HeteroData`, or a `Dataset`.
+    edges: One or several tables of ids. With features as an array, an adjacency matrix or node
       positions shaped `[edges, 2]` or `[2, edges]`.
-    labels: Unless there is a node table: one per node, with None, NaN, "" or -1 for unlabelled.
-      A PyG `Data` supplies its `y`, under its `train_mask` if it has one.
+    labels: With tables, a table, Series or dict by id, if no node table holds them. With arrays,
+      one per node, and None, NaN, "" or -1 for unlabelled. A PyG graph supplies its own.
     environments: Unless there is a node table: each node's year, region or the like.
     config: The seed, and anything that should not be searched.
     progress: Called with the work done and in all.
+    text_progress: Likewise, while a text model embeds the texts.
     checkpoints: Where training keeps snapshots, from which the same call resumes.
     **reading: Fields of `config.Reading`, such as `label="topic"` or `directed=True`.
 
@@ -88,7 +90,7 @@ def fit(
   """
   start, config, how = time.perf_counter(), config or Fitting(), Reading(**reading)
   choices, watch = auto.Choices.of(config), Watch(progress, checkpoints)
-  inputs = read_inputs(nodes, edges, labels, how, training=True, environments=environments)
+  inputs = read_graph(nodes, edges, labels, how, environments=environments, progress=text_progress)
   dataset, test = hide_test_labels(inputs.dataset)
   classes, num_classes = dataset.labels, len(dataset.classes)
   counts = np.bincount(classes[classes >= 0])
@@ -152,7 +154,7 @@ def fit(
   warnings = [*inputs.warnings, *test.warnings, *warnings_about(dataset, views.environments)]
   summary = {
     **describe_graph(dataset, directed=how.directed or len(views.directions) > 1),
-    **describe_inputs(inputs),
+    **describe_input(inputs.schema, dataset),
     "warnings": warnings + budget.notes,
     "suspects": describe_suspects(suspects),
     "held_out": scores.assess(probabilities, held.classes, held.repeats)

@@ -27,4 +27,23 @@ def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]
   width = len(arrays["defence"]["kept"]) if "defence" in arrays else len(is_bag)
   anchors = [np.zeros(len(description["ids"]), np.int32), *arrays["anchors"]]
   added = {"basis": basis, "origins": np.zeros(width), "anchors": anchors}
-  return description | {"relations": []}, arrays | added
+  schema = _schema_of_format_3(description["schema"], width)
+  return description | {"relations": [], "schema": schema}, arrays | added
+
+
+def _schema_of_format_3(old: Stored | None, width: int) -> Stored:
+  """One node table and one edge table, of which only the weights were read; or else arrays."""
+  edges: Stored = {"name": "edges", "columns": []}
+  if old is None:
+    return {"nodes": [], "edges": [edges], "array_width": width}
+  if old["weight"]:
+    edges["weight"] = {"name": old["weight"], "kind": "numeric"}
+  # Where it noted no decimal mark, it had read a point.
+  columns = [
+    column | {"notation": column["notation"] or "."} if column["kind"] == "numeric" else column
+    for column in old["columns"]
+  ]
+  columns.sort(key=lambda column: column["kind"] == "text" or len(column["levels"]) > 32)
+  nodes = {"name": "nodes", "kind": 0, "columns": columns}
+  nodes |= {name: old[name] for name in ("id", "label", "has_header")}
+  return {"nodes": [nodes], "edges": [edges]}

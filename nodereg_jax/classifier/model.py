@@ -11,11 +11,8 @@ import scipy.special
 from nodereg_jax.classifier.anchors import Anchors, is_anchored, recall
 from nodereg_jax.classifier.costs import Size, host_bytes
 from nodereg_jax.classifier.environments import environment_names
-from nodereg_jax.classifier.inputs import is_table, read_inputs
 from nodereg_jax.config import Reading
 from nodereg_jax.data import Dataset, limits
-from nodereg_jax.data.tables.nodes import Schema
-from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto import (
   Basis,
@@ -28,7 +25,9 @@ from nodereg_jax.methods.auto import (
   to_float32,
 )
 from nodereg_jax.methods.auto.defence import MIN_NODES, Defence
-from nodereg_jax.training import Named
+from nodereg_jax.tables import Schema, read_graph
+from nodereg_jax.tables.table import listed
+from nodereg_jax.training import Named, Progress
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Classifier:
   Attributes:
     classes: Their names.
     reading: How the training data was read.
-    schema: Its node table's columns; None if it had none.
+    schema: What its tables and columns were taken for.
     origins: What is subtracted from each feature before it is rounded to float32.
     relations: The names of the types of edge.
     basis: The fitted feature transforms.
@@ -86,7 +85,7 @@ class Classifier:
 
   classes: list[Any]
   reading: Reading
-  schema: Schema | None
+  schema: Schema
   origins: np.ndarray
   relations: list[str]
   basis: dict[str, np.ndarray]
@@ -99,26 +98,31 @@ class Classifier:
   defence: Defence | None = None
 
   def predict(
-    self, nodes: Any, edges: Any = None, *, environments: Any = None, **reading: Any
+    self,
+    nodes: Any = None,
+    edges: Any = None,
+    *,
+    environments: Any = None,
+    text_progress: Progress | None = None,
+    **reading: Any,
   ) -> Predictions:
     """Classifies the training graph, that graph with new nodes, or a different graph.
 
     Args:
-      nodes: As for `fit`: a table if the model was trained on one, else arrays or a graph. A
-        `Dataset` suits any model.
+      nodes: As for `fit`: tables if the model was trained on tables, and else arrays. A `Dataset`
+        suits any model.
       edges: As for `fit`.
       environments: As for `fit`. They, or their column, are needed if the model centres columns.
-      **reading: `id`, `source`, `target`, `weight`, `header`, `dates` or `environment`, if unlike
-        in training.
+      text_progress: As for `fit`.
+      **reading: `id`, `source`, `target`, `weight`, `edge_type`, `header`, `dates`, `decimal`,
+        `allow_unlisted`, `text_model` or `environment`, if unlike in training.
     """
-    if not isinstance(nodes, Dataset) and is_table(nodes) != (self.schema is not None):
-      trained_on = "arrays" if self.schema is None else "a node table"
-      raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
-    # The id column is found through the schema, which also knows the usual names.
-    how = dataclasses.replace(dataclasses.replace(self.reading, id=None, header=None), **reading)
+    # The schema holds what these came to, and the new tables may show otherwise.
+    unset: dict[str, Any] = dict.fromkeys(["id", "header", "decimal", "edge_type", "text_model"])
+    how = dataclasses.replace(self.reading, **unset | reading)
     how = how if self._centers else dataclasses.replace(how, environment=None)
-    inputs = read_inputs(
-      nodes, edges, None, how, training=False, schema=self.schema, environments=environments
+    inputs = read_graph(
+      nodes, edges, None, how, environments=environments, schema=self.schema, progress=text_progress
     )
     return self._classify(inputs.dataset, inputs.warnings)
 
@@ -194,8 +198,15 @@ class Classifier:
           f"These environments have under {MIN_NODES} nodes, too few to correct for their "
           f"shift, so trust their predictions less: {listed(small)}."
         )
-    ids, probabilities = dataset.node_ids[rows], scipy.special.softmax(logits[rows], axis=1)
+    ids, probabilities = id_array(dataset, rows), scipy.special.softmax(logits[rows], axis=1)
     return Predictions(ids, self.classes, probabilities, embeddings[rows], tuple(notes))
+
+
+def id_array(dataset: Dataset, nodes: np.ndarray) -> np.ndarray:
+  """Numbers get NumPy's own type, so that they join with the user's column."""
+  ids = dataset.node_ids[nodes]
+  is_numeric = pd.api.types.infer_dtype(ids) in ("integer", "floating")
+  return pd.Series(ids).infer_objects().to_numpy() if is_numeric else ids
 
 
 def class_array(classes: Sequence[Any]) -> np.ndarray:

@@ -18,11 +18,10 @@ from nodereg_jax.classifier.anchors import Anchors
 from nodereg_jax.classifier.migration import migrate
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.config import Reading
-from nodereg_jax.data.tables.columns import Column
-from nodereg_jax.data.tables.nodes import Schema
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods.auto import Blend, Expert
 from nodereg_jax.methods.auto.defence import Defence
+from nodereg_jax.tables import Schema
 
 MODEL_FILE = "model.msgpack"
 FORMAT_VERSION = 4
@@ -32,7 +31,7 @@ def to_bytes(model: Classifier) -> bytes:
   description = {
     "classes": model.classes,
     "reading": dataclasses.asdict(model.reading),
-    "schema": model.schema and dataclasses.asdict(model.schema),
+    "schema": dataclasses.asdict(model.schema),
     "relations": model.relations,
     # Every setting is written out, so that a later change of defaults cannot reach this model.
     "experts": [dataclasses.asdict(expert.resolved()) for expert in model.experts],
@@ -83,15 +82,11 @@ def load(path: str | os.PathLike[str]) -> Classifier:
 
 
 def _from_parts(description: dict, arrays: dict) -> Classifier:
-  schema = description["schema"]
-  if schema:
-    columns = tuple(Column(**c | {"levels": tuple(c["levels"])}) for c in schema["columns"])
-    schema = Schema(**schema | {"columns": columns})
   blend, *portable = (Blend(*parts) for parts in arrays["blends"])
   return Classifier(
     classes=description["classes"],
     reading=Reading(**description["reading"]),
-    schema=schema,
+    schema=Schema.from_dict(description["schema"]),
     origins=arrays["origins"],
     relations=description["relations"],
     basis=arrays["basis"],

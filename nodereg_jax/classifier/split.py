@@ -7,8 +7,8 @@ import numpy as np
 
 from nodereg_jax.classifier import scores
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.tables.table import listed
 from nodereg_jax.errors import InputError
+from nodereg_jax.tables.table import listed
 
 
 class HiddenLabels(NamedTuple):

@@ -1,24 +1,27 @@
 """What `fit` has to say about the input and the nodes, as plain values for the reports."""
 
-import collections
 from typing import Any
 
 import numpy as np
 import scipy.special
 
-from nodereg_jax.classifier.inputs import Inputs
 from nodereg_jax.classifier.validation import confined_classes
 from nodereg_jax.data import Dataset
-from nodereg_jax.data.tables.table import listed
 from nodereg_jax.methods.auto import Basis, Views
 from nodereg_jax.methods.auto.experts import stratified_sample
+from nodereg_jax.tables import Schema, description
+from nodereg_jax.tables.table import listed
 
 _PICTURED_NODES, _SUGGESTIONS = 2000, 20
 
 
-def describe_inputs(inputs: Inputs) -> dict[str, Any]:
-  """How the tables were read."""
-  return {"columns": _column_groups(inputs), "edge_columns": inputs.edge_reading}
+def describe_input(schema: Schema, dataset: Dataset) -> dict[str, Any]:
+  """How it was read."""
+  return {
+    "node_kinds": description.describe_kinds(schema, dataset.kind_of_node),
+    "columns": description.describe_columns(schema),
+    "edge_columns": description.describe_edges(schema),
+  }
 
 
 def describe_graph(dataset: Dataset, *, directed: bool) -> dict[str, Any]:
@@ -42,11 +45,6 @@ def warnings_about(dataset: Dataset, environments: np.ndarray | None) -> list[st
     warnings.append(
       "These classes have labels in too few environments to hold one out, so their scores come "
       f"from within their environments: {listed(names)}."
-    )
-  spellings = collections.Counter(str(name).casefold() for name in classes)
-  if alike := [name for name in classes if spellings[str(name).casefold()] > 1]:
-    warnings.append(
-      f"These labels differ only in letter case, and count as different: {listed(alike)}."
     )
   return warnings
 
@@ -103,15 +101,3 @@ def _label_next(dataset: Dataset, views: Views, probabilities: np.ndarray) -> li
     worth[views.undirected[[node]].indices] *= 0.3
     worth[node] = 0
   return picks
-
-
-def _column_groups(inputs: Inputs) -> list[dict[str, Any]]:
-  """Column names, gathered by how they were read."""
-  if inputs.schema is None:
-    return []
-  groups = collections.defaultdict(list, {"id": [inputs.schema.id], "label": [inputs.schema.label]})
-  for column in sorted(inputs.schema.columns, key=lambda column: (len(column.name), column.name)):
-    unit = "words" if column.kind == "text" else "categories"
-    details = [f"{len(column.levels):,} {unit}" if column.levels else "", column.remark]
-    groups[", ".join(filter(None, [column.kind, *details]))].append(column.name)
-  return [{"read_as": reading, "names": names} for reading, names in groups.items()]

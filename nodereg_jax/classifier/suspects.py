@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nodereg_jax.classifier.model import class_array
+from nodereg_jax.classifier.model import class_array, id_array
 from nodereg_jax.classifier.validation import HeldOut
 from nodereg_jax.data import Dataset
 from nodereg_jax.methods.auto import Views
@@ -43,7 +43,7 @@ def rank_suspects(
       seed=seed,
     )
   frame = pd.DataFrame({
-    "id": dataset.node_ids[nodes],
+    "id": id_array(dataset, nodes),
     "label": names[classes],
     "prediction": names[means.argmax(axis=1)],
     "suspicion": -np.log(np.maximum(own, 1e-12)) - _CONSISTENCY_WEIGHT * consistency,

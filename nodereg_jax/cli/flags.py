@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 import typing
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -80,6 +81,13 @@ def read_flags(config: type, values: flags.FlagValues) -> dict[str, Any]:
 
 def define_path(name: str, description: str, values: flags.FlagValues) -> None:
   flags.DEFINE_string(name, None, description, flag_values=values, module_name="nodereg")
+
+
+def paths(text: str | None) -> list[str]:
+  """Paths separated by commas, unless the commas are part of one file's name."""
+  if text and os.path.exists(os.path.expanduser(text)):
+    return [text]
+  return [part.strip() for part in (text or "").split(",") if part.strip()]
 
 
 def require(values: flags.FlagValues, *names: str) -> None:

@@ -5,28 +5,33 @@
 The graph may be the training graph with new nodes, or a different one with the same columns.
 """
 
+import functools
 import pathlib
 
 from absl import flags
 
 from nodereg_jax import storage
 from nodereg_jax.cli import flags as cli
-from nodereg_jax.cli.fit import define_table_flags
+from nodereg_jax.cli.fit import define_table_flags, read_table_flags
 from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
 
-_FIXED_BY_THE_MODEL = ("label", "directed", "unlabelled", "categorical", "text", "ignore")
+_FIXED_BY_THE_MODEL = (
+  "label", "directed", "unlabelled", "case_sensitive", "split", "bipartite",
+  "numeric", "categorical", "text", "ignore",
+)  # fmt: skip
 
 
 def define(values: flags.FlagValues) -> None:
   define_table_flags(values)
-  cli.define_flags(Reading, values, skip=_FIXED_BY_THE_MODEL)
+  cli.define_flags(Reading, values, unset=True, skip=_FIXED_BY_THE_MODEL)
   cli.define_path("model", "The folder that fit wrote.", values)
   cli.define_path("out", "The CSV file to write. Embeddings go beside it.", values)
 
 
 def main(values: flags.FlagValues) -> int:
-  cli.require(values, "model", "nodes", "edges", "out")
+  cli.require(values, "model", "out")
+  (nodes, edges), reading = read_table_flags(values), cli.read_flags(Reading, values)
   from nodereg_jax.classifier import saving
   from nodereg_jax.report import spreadsheet, terminal
 
@@ -38,10 +43,14 @@ def main(values: flags.FlagValues) -> int:
   writers = {out: spreadsheet.predictions_csv}
   if values.embeddings:
     writers[out.parent / f"{out.stem}_embeddings.csv"] = spreadsheet.embeddings_csv
-  storage.check_outputs(writers, [values.nodes, values.edges, saving.model_path(values.model)])
+  storage.check_outputs(writers, [*nodes, *edges, saving.model_path(values.model)])
   with storage.output_folder(out.parent):
     model = saving.load(values.model)
-    predictions = model.predict(values.nodes, values.edges, **cli.read_flags(Reading, values))
+    with terminal.progress_bar("Predicting") as progress:
+      text_progress = functools.partial(progress, title="Embedding text")
+      predictions = model.predict(
+        nodes or None, edges or None, text_progress=text_progress, **reading
+      )
     storage.write_atomically({path: write(predictions) for path, write in writers.items()})
   terminal.print_warnings(predictions.notes)
   print(f"Classified {len(predictions.ids):,} nodes. Wrote {', '.join(map(str, writers))}")

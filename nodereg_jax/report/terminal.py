@@ -85,6 +85,8 @@ def print_fit(summary: dict[str, Any]) -> None:
     f"{summary['nodes']:,} nodes, {summary['edges']:,} {kind} edges, "
     f"{sum(counts):,} labels in {len(counts)} classes"
   )
+  if kinds := [f"{kind['nodes']:,} {kind['name']!r}" for kind in summary["node_kinds"]]:
+    out.print(f"  kinds of node: {', '.join(kinds)}")
   for group in summary["columns"]:
     names = ", ".join(map(repr, group["names"][:6]))
     more = f" and {len(group['names']) - 6:,} more" if group["names"][6:] else ""
@@ -132,14 +134,16 @@ def print_warnings(warnings: Iterable[str]) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-  """A bar on standard error, if that is a terminal. Yields its `update(done, total)`."""
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+  """A bar on standard error, if that is a terminal. Yields its `update(done, total, title)`."""
   errors = Console(stderr=True)
   with progress.Progress(
     console=errors, transient=True, disable=not errors.is_terminal, refresh_per_second=4
   ) as bar:
     task = bar.add_task(title, total=None)
-    yield lambda done, total: bar.update(task, completed=done, total=total)
+    yield lambda done, total, title=title: bar.update(
+      task, completed=done, total=total, description=title
+    )
 
 
 def _spread(mean: float, sd: float | None, scale: float = 100, digits: int = 1) -> str:

@@ -92,7 +92,8 @@ def read_arrays(
     parts = np.full(size, splits.TRAIN) if parts is None else parts
     is_hidden = ~splits.is_for_training(parts)
     classes = read_classes(_label_table(labels, size), "labels", reading, is_hidden)
-    own, split = splits.applied(classes.labels, parts, [])
+    own = np.where(parts == splits.NONE, -1, classes.labels)
+    split = splits.as_split(parts, own)
     dataset = dataclasses.replace(
       dataset, labels=own, class_names=classes.names, public_split=split
     )

@@ -19,7 +19,7 @@ from nodereg_jax.tables.schema import NodeSchema, Schema
 from nodereg_jax.tables.table import Table, check_column, shown
 from nodereg_jax.tables.text_model import Embedder
 
-_BAG_WIDTH = 64  # So many numbers may be a bag of words, whose missing rows are best left empty.
+_BAG_WIDTH = 64  # So many numbers may be a bag of words.
 
 
 class Input(NamedTuple):
@@ -96,11 +96,13 @@ def _node_features(
   unlisted = np.flatnonzero(rows < 0)
   width = sum(c.width if c.kind == "vector" else c.kind == "numeric" for c in schema.used)
   for column in schema.used:
-    is_like_a_bag = width >= _BAG_WIDTH and column.kind in ("numeric", "vector")
+    may_be_in_a_bag = width >= _BAG_WIDTH and column.kind in ("numeric", "vector")
     for values, kinds, names in encode(notation, column, reading, embedder):
       if isinstance(values, np.ndarray):
         placed = values.take(rows, axis=0)
-        placed[unlisted] = 0 if is_like_a_bag else np.nan
+        if len(unlisted):  # A bag has to stay sparse.
+          is_in_a_bag = may_be_in_a_bag and np.mean(values == 0) > 0.75
+          placed[unlisted] = 0 if is_in_a_bag else np.nan
       else:
         entries = sp.coo_array(values)
         placed = sp.coo_array((entries.data, (nodes[entries.row], entries.col)), (size, len(names)))

@@ -3,6 +3,8 @@
 import collections
 from typing import Any
 
+import numpy as np
+
 from nodereg_jax.tables.edge_encoding import relation_names
 from nodereg_jax.tables.schema import Column, EdgeSchema, Schema
 from nodereg_jax.tables.table import listed
@@ -27,6 +29,13 @@ def describe_edges(schema: Schema) -> str:
       f"{t.name!r} is a relation {d}" for t, d in zip(schema.edges, described, strict=True)
     )
   return "".join(described)
+
+
+def describe_kinds(schema: Schema, node_kinds: np.ndarray) -> list[dict[str, Any]]:
+  """Each kind of node with its number, if there are several."""
+  counts = np.bincount(node_kinds, minlength=len(schema.kinds)).tolist()
+  kinds = [{"name": name, "nodes": n} for name, n in zip(schema.kinds, counts, strict=False)]
+  return kinds if kinds[1:] else []
 
 
 def _read_as(column: Column) -> str:

@@ -49,7 +49,7 @@ def read_for_training(sources: Sources, reading: Reading, embedder: Embedder | N
     nodes[labelled].table, label, reading, ~splits.is_for_training(node_parts[rows])
   )
   labels = _labels_of_nodes(nodes[labelled], label, classes.labels, rows, len(numbering.ids))
-  labels, split = splits.applied(labels, node_parts, warnings)
+  split = splits.as_split(node_parts, labels)
   warnings += classes.warnings
 
   known = np.where(splits.is_for_training(node_parts), labels, -1)

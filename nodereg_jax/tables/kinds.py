@@ -138,6 +138,8 @@ def _kinds_of_ends(
     other_kind = kind
   elif len(listed_kinds) > 1 and not _is_entity(other) and _is_listed(own.ids(1 - home), kinds):
     other_kind = _kind_by_ids(own, 1 - home, listed_kinds, warnings)
+  elif not kinds[kind].tables and not _is_entity(other):
+    other_kind = 0
   elif bipartite or (bipartite is None and _is_other_kind(own, home, kinds[kind], warnings)):
     other_kind = added(other)
   else:

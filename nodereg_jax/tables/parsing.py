@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from nodereg_jax.tables.cells import TEXT, Cells, Exceptions
 
-_BLOCK_BYTES = 2**23
+_BLOCK_BYTES = 2**24
 _WIDE = 256  # Columns from which a table may well be mostly zeros.
 
 Columns = list[Callable[[], Cells]]

@@ -67,16 +67,11 @@ def is_for_training(parts: np.ndarray) -> np.ndarray:
   return (parts == TRAIN) | (parts == VAL)
 
 
-def applied(
-  labels: np.ndarray, parts: np.ndarray, warnings: list[str]
-) -> tuple[np.ndarray, Split | None]:
-  """The labels of the nodes that are in a part, and those nodes by part if there are several."""
-  if unused := np.sum((labels >= 0) & (parts == NONE)):
-    warnings.append(f"{unused:,} labels are in no part of the split, and were not used.")
-  labels = np.where(parts == NONE, -1, labels)
+def as_split(parts: np.ndarray, labels: np.ndarray) -> Split | None:
+  """The labelled nodes of each part; None if all nodes train."""
   if np.all(parts == TRAIN):
-    return labels, None
-  return labels, Split(*(np.flatnonzero((labels >= 0) & (parts == p)) for p in (TRAIN, VAL, TEST)))
+    return None
+  return Split(*(np.flatnonzero((parts == part) & (labels >= 0)) for part in (TRAIN, VAL, TEST)))
 
 
 def _masks(table: Table, free: list[str], asked: str | None) -> dict[str, int]:

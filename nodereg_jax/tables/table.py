@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables.cells import TEXT, Cells
@@ -74,8 +75,9 @@ class Table:
     return self.cells(name).take(np.array([row])).text[0].as_py()
 
   def is_blank(self, name: str) -> np.ndarray:
-    codes, texts = self.cells(name).distinct
-    return (texts == "")[codes]
+    cells = self.cells(name)
+    text = cells.values if cells.is_text and not cells.values.null_count else cells.text
+    return cells.spread(np.asarray(pc.or_(pc.equal(text, ""), pc.utf8_is_space(text))))
 
   def is_empty(self, name: str) -> bool:
     return not self.size or (not self.cell(name, 0) and bool(self.is_blank(name).all()))

@@ -84,7 +84,7 @@ class Embedder:
       raise InputError(
         f"{name!r} is not the text model that was used in training, {stored.name!r}."
       )
-    revision = getattr(getattr(model[0], "config", None), "_commit_hash", None)
+    revision = None if folder.is_dir() else model.model_card_data.base_model_revision
     return model, TextModel(name, revision, len(probe), tuple(start.tolist()))
 
 

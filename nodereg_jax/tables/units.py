@@ -35,7 +35,7 @@ def factors(
     is_mixed = len(used - {"", "%"}) > 1
     return "several currencies" if is_mixed else wanted, np.ones(len(codes))
   most_common = max(sorted(used), key=lambda name: totals[name])
-  if wanted == _COUNT or (not wanted and "k" in used and used <= {"", *_MULTIPLES}):
+  if wanted == _COUNT or (not wanted and used > {"k"} and used <= {"", *_MULTIPLES}):
     unit, sizes = _COUNT, {"": 1.0, **_MULTIPLES}
   else:
     unit = wanted or most_common

@@ -1,17 +1,13 @@
-import jraph
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse as sp
 from sklearn.metrics import f1_score
 
 from experiments.rivals.graphs import block_graph
 from nodereg_jax.classifier import Fitting, fit, load, save
-from nodereg_jax.classifier.inputs import read_inputs
 from nodereg_jax.classifier.validation import assign_folds
-from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
-from tests.tables import make_tables
+from tests.example_tables import make_tables
 
 NODES, EDGES, TRUTH = make_tables()
 
@@ -106,67 +102,6 @@ def test_a_named_method_replaces_the_portfolio(tmp_path):
     load(tmp_path).predict(NODES, EDGES).labels, result.predictions.labels
   )
   assert np.mean(result.predictions.labels == TRUTH) > 0.75
-
-
-X, PAIRS, Y = np.arange(8.0).reshape(4, 2), np.array([[0, 1], [1, 2], [3, 0]]), [5, None, 7, 5]
-
-
-def pyg_data():
-  torch, data = pytest.importorskip("torch"), pytest.importorskip("torch_geometric.data")
-  tensors = {
-    "x": X,
-    "edge_index": PAIRS.T,
-    "y": [5, 7, 7, 5],
-    "train_mask": [True, False, True, True],
-  }
-  return data.Data(**{name: torch.tensor(value) for name, value in tensors.items()}), None, None
-
-
-@pytest.mark.parametrize(
-  "make",
-  [
-    lambda: (X, PAIRS, Y),
-    lambda: (X.tolist(), PAIRS.T, [5, np.nan, 7, 5]),
-    lambda: (
-      sp.csr_matrix(X),
-      sp.coo_array((np.ones(3), PAIRS.T), (4, 4)),
-      np.array([5, -1, 7, 5]),
-    ),
-    lambda: (jraph.GraphsTuple(X, None, *PAIRS.T, None, [4], [3]), None, Y),
-    lambda: (
-      pd.DataFrame({"id": range(4), "a": X[:, 0], "b": X[:, 1], "y": Y}),
-      pd.DataFrame(PAIRS),
-      None,
-    ),
-    pyg_data,
-  ],
-)
-def test_every_form_of_input_gives_the_same_graph(make):
-  data = read_inputs(*make(), Reading(), training=True).dataset
-  assert (list(map(str, data.classes)), data.labels.tolist()) == (["5", "7"], [0, -1, 1, 0])
-  assert sp.csr_array(data.features).toarray().tolist() == X.tolist()
-  assert data.adjacency.toarray().tolist() == [
-    [0, 1, 0, 1],
-    [1, 0, 1, 0],
-    [0, 1, 0, 0],
-    [1, 0, 0, 0],
-  ]
-
-
-@pytest.mark.parametrize(
-  "arguments, message",
-  [
-    ((X, PAIRS + 1, Y), r"senders\[2\] is 4"),
-    ((X, PAIRS, Y[:3]), "4 nodes"),
-    ((X, PAIRS), "labels="),
-    ((X + np.inf, PAIRS, Y), "infinite"),
-    ((X, PAIRS, [0.1, 0.2, 0.3, 0.4]), "continuous"),
-    ((NODES, PAIRS), "needs an edge table"),
-  ],
-)
-def test_bad_arrays_are_refused(arguments, message):
-  with pytest.raises(InputError, match=message):
-    fit(*arguments)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.tables import make_tables
+from tests.example_tables import make_tables
 
 
 def read(path):
@@ -45,6 +45,42 @@ def test_fit_then_predict_in_a_new_process(nodereg, tables, tmp_path):
   pd.testing.assert_frame_equal(read(tmp_path / "again.csv"), first, atol=1e-5)
 
 
+def test_a_graph_in_pieces(nodereg, tmp_path):
+  """Customers of one class buy from the same merchants, and all visit any."""
+  rng = np.random.default_rng(0)
+  customers, truth = np.repeat(np.arange(90), 3), np.array(["x", "y", "z"] * 30)
+  merchants = {
+    "buys": customers % 3 + 3 * rng.integers(4, size=270),
+    "visits": rng.integers(12, size=270),
+  }
+  for name, ids in merchants.items():
+    pd.DataFrame({"from": customers, "to": ids}).to_csv(tmp_path / f"{name}.csv", index=False)
+  labels = pd.DataFrame(
+    {"id": range(60), "label": truth[:60], "part": ["train"] * 30 + ["test"] * 30}
+  )
+  labels.to_csv(tmp_path / "a, b.csv", index=False)
+  edges = f"--edges={tmp_path}/visits.csv,{tmp_path}/buys.csv"
+  done = nodereg(
+    "fit",
+    edges,
+    f"--labels={tmp_path}/a, b.csv",
+    "--bipartite",
+    "--split=part",
+    "--epochs=30",
+    f"--out={tmp_path}/fit",
+  )
+  assert (done.returncode, done.stderr) == (0, "") and "On test labels" in done.stdout
+  summary = json.loads((tmp_path / "fit/summary.json").read_text())
+  assert (summary["nodes"], summary["label_counts"]) == (102, [10, 10, 10])
+  assert summary["test"].keys() == summary["held_out"].keys()
+  first = read(tmp_path / "fit/predictions.csv")
+  assert first.id.tolist() == list(map(str, range(90))) and np.mean(first.prediction == truth) > 0.9
+
+  done = nodereg("predict", f"--model={tmp_path}/fit", edges, f"--out={tmp_path}/again.csv")
+  assert (done.returncode, done.stderr) == (0, "")
+  pd.testing.assert_frame_equal(read(tmp_path / "again.csv"), first, atol=1e-5)
+
+
 def test_inputs_and_earlier_outputs_survive(nodereg, tables, tmp_path):
   (tmp_path / "predictions.csv").write_bytes((tmp_path / "nodes.csv").read_bytes())
   before = {path: path.read_bytes() for path in tmp_path.iterdir()}
@@ -52,7 +88,8 @@ def test_inputs_and_earlier_outputs_survive(nodereg, tables, tmp_path):
     "also an input": ["fit", f"--nodes={tmp_path}/predictions.csv", tables[1], f"--out={tmp_path}"],
     "is also an input": ["predict", "--model=x", *tables, f"--out={tmp_path}/./nodes.csv"],
     "no column 'topic'": ["fit", *tables, "--label=topic", f"--out={tmp_path}"],
-    "needs --edges": ["fit", tables[0]],
+    "needs --nodes, --edges or --graph": ["fit"],
+    "output": ["fit", tables[1], f"--labels={tmp_path}/predictions.csv", f"--out={tmp_path}"],
   }
   for message, arguments in attempts.items():
     done = nodereg(*arguments)

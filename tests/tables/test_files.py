@@ -7,7 +7,7 @@ import pytest
 
 from nodereg_jax.data import limits
 from nodereg_jax.errors import InputError
-from tests.reading.graphs import (
+from tests.tables.graphs import (
   EDGES,
   NODES,
   assert_same,

@@ -5,7 +5,7 @@ import pytest
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
 from nodereg_jax.tables.description import describe_edges
-from tests.reading.graphs import csv, edges, feature
+from tests.tables.graphs import csv, edges, feature
 
 RNG = np.random.default_rng(0)
 IDS = [f"n{i}" for i in range(12)]

@@ -4,7 +4,7 @@ import pytest
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
-from tests.reading.graphs import csv, kinds, labels
+from tests.tables.graphs import csv, kinds, labels
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import pytest
 from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
-from tests.reading.graphs import feature
+from tests.tables.graphs import feature
 
 SIZE = 24
 FUZZ_ROUNDS = int(os.environ.get("NODEREG_FUZZ_ROUNDS", 60))

@@ -2,7 +2,7 @@ import pytest
 
 from nodereg_jax.config import Reading
 from nodereg_jax.tables import read_graph
-from tests.reading.graphs import EDGES, NODES
+from tests.tables.graphs import EDGES, NODES
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
-from tests.reading.graphs import dense, edges, feature, labels
+from tests.tables.graphs import dense, edges, feature, labels
 
 X, PAIRS, Y = np.arange(8.0).reshape(4, 2), np.array([[0, 1], [1, 2], [3, 0]]), [5, None, 7, 5]
 ADJACENCY = [[0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 0], [1, 0, 0, 0]]

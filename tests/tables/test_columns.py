@@ -8,7 +8,7 @@ from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
 from nodereg_jax.tables.description import describe_columns
-from tests.reading.graphs import csv, dense, feature, kinds
+from tests.tables.graphs import csv, dense, feature, kinds
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
-from tests.reading.graphs import EDGES, NODES, assert_same, csv, edges, feature, labels
+from tests.tables.graphs import EDGES, NODES, assert_same, csv, edges, feature, labels
 
 LABELS = "id,label\n1,a\n2,b\n"
 
