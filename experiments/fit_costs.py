@@ -33,6 +33,7 @@ _INTERFACE = flags.DEFINE_enum(
 _METHOD = flags.DEFINE_string("method", "auto", "For fit.")
 _TIME_LIMIT = flags.DEFINE_float("time_limit", None, "For fit.")
 _CACHED = flags.DEFINE_bool("cached", True, "Also time a second process.")
+_DIGITS = {"accuracy": 3, "fit": 1, "predict": 1, "read": 1}
 
 
 def main() -> None:
@@ -53,9 +54,7 @@ def main() -> None:
           raise InputError(found["error"])
         terminal.print_warnings(found.pop("warnings", ()))
         entries += [
-          Entry(
-            state, shape, name, value, digits={"accuracy": 3, "fit": 1, "predict": 1}.get(name, 0)
-          )
+          Entry(state, shape, name, value, digits=_DIGITS.get(name, 0))
           for name, value in found.items()
         ]
     runner.save("fit_costs", "", entries)
@@ -84,7 +83,8 @@ def _commands(shape: str, config: dict[str, Any], folder: pathlib.Path) -> dict[
 
   seconds, peak = command("fit", f"--out={folder}/fit", *(f"--{k}={v}" for k, v in config.items()))
   predicting, _ = command("predict", f"--model={folder}/fit", f"--out={folder}/predictions.csv")
-  return {"fit": seconds, "peak_mb": peak, "predict": predicting}
+  reading = ask("read_worker", {"folder": str(folder)}, str(folder))
+  return {"fit": seconds, "peak_mb": peak, "predict": predicting} | reading
 
 
 def _write_tables(shape: str, folder: pathlib.Path) -> None:
