@@ -1,7 +1,7 @@
 """Putting one `Dataset` together, from tables whose meaning is settled."""
 
-import itertools
 from collections.abc import Iterator, Sequence
+from concurrent import futures
 from typing import NamedTuple
 
 import numpy as np
@@ -50,13 +50,18 @@ def assemble(
   """The dataset has no labels yet. `tables` and `edges` go with `schema`'s, one for one."""
   size = len(numbering.ids)
   numbered = zip(edges, schema.edges, numbering.of_edges, strict=True)
-  encoded = encode_edges([Edges(own.table, s, *ends) for own, s, ends in numbered], size, reading)
+  linked = [Edges(own.table, stored, *ends) for own, stored, ends in numbered]
   has_several = sum(bool(own.used) for own in schema.nodes) > 1
-  parts = (
-    _node_features(table, own, nodes, size, reading, embedder, has_several)
-    for table, own, nodes in zip(tables, schema.nodes, numbering.of_tables, strict=True)
-  )
-  features = side_by_side(itertools.chain(*parts, encoded.summaries), size)
+
+  def parts() -> Iterator[Features]:
+    for table, own, nodes in zip(tables, schema.nodes, numbering.of_tables, strict=True):
+      yield from _node_features(table, own, nodes, size, reading, embedder, has_several)
+    if any(own.used for own in schema.edges):
+      yield from encoding.result().summaries
+
+  with futures.ThreadPoolExecutor(1) as pool:  # SciPy sorts the edges on one core.
+    encoding = pool.submit(encode_edges, linked, size, reading)
+    features, encoded = side_by_side(parts(), size), encoding.result()
   column, environments = _environments(schema, tables, numbering, reading.environment)
   dataset = Dataset(
     "tables",

@@ -71,14 +71,17 @@ class Cells:
     """The values without surrounding spaces, and "" where there is none."""
     return _trimmed(self.values)
 
-  @functools.cached_property
+  @property
   def distinct(self) -> Distinct:
-    raw = (self.text if self.is_list else self.values).dictionary_encode("encode")
-    trimmed = _trimmed(raw.dictionary).dictionary_encode()
-    codes = np.asarray(raw.indices)
-    if len(trimmed.dictionary) < len(raw.dictionary):
-      codes = np.asarray(trimmed.indices)[codes]
-    return Distinct(self.spread(codes), np.asarray(trimmed.dictionary))
+    # Before Python 3.12, `cached_property` would make two columns' threads take turns.
+    if "_distinct" not in vars(self):
+      raw = (self.text if self.is_list else self.values).dictionary_encode("encode")
+      trimmed = _trimmed(raw.dictionary).dictionary_encode()
+      codes = np.asarray(raw.indices)
+      if len(trimmed.dictionary) < len(raw.dictionary):
+        codes = np.asarray(trimmed.indices)[codes]
+      vars(self)["_distinct"] = Distinct(self.spread(codes), np.asarray(trimmed.dictionary))
+    return vars(self)["_distinct"]
 
   @functools.cached_property
   def floats(self) -> np.ndarray | None:

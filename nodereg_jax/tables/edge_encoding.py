@@ -77,7 +77,8 @@ def adjacency_matrix(
   """Repeats of an edge add their weights, if they have any. Listing it both ways is no repeat."""
   data = np.ones(len(senders), bool) if weights is None else np.ravel(weights).astype(np.float64)
   matrix = sp.csr_array((data, (senders, receivers)), (size, size))
-  matrix = matrix if directed else undirected(matrix)
+  if not directed:  # For Booleans, the sum is the maximum and is faster.
+    matrix = matrix + matrix.T if weights is None else undirected(matrix)
   return sp.csr_array((matrix.data.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
 
 

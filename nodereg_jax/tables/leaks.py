@@ -60,7 +60,7 @@ class LeakCheck:
     commonest = np.bincount(self._known).max() / len(self._known)
     if len(self._table.names) * commonest**repeats > 0.01:
       return False
-    counts = np.zeros((num_values, len(sizes)), np.int32)
-    np.add.at(counts, (codes, classes), 1)
+    cells = np.bincount(codes * len(sizes) + classes, minlength=num_values * len(sizes))
+    counts = cells.reshape(num_values, len(sizes))
     hits = np.bincount(classes, counts.argmax(axis=1)[codes] == classes)
     return bool(np.mean(hits[sizes > 0] / sizes[sizes > 0]) >= 0.98)

@@ -95,9 +95,11 @@ def number_nodes(
   order = np.asarray(pc.sort_indices(keys, [("kind", "ascending"), ("id", "ascending")]), int)
   position = np.empty(len(order), np.int32)
   position[order] = np.arange(len(order))
-  of_end = lambda i, end: position[of_ends[i, end]].take(
-    edges[i].table.cells(edges[i].ends[end]).distinct.codes
-  )
+
+  def of_end(index: int, end: int) -> np.ndarray:
+    codes = edges[index].table.cells(edges[index].ends[end]).distinct.codes
+    return position[of_ends[index, end]][codes]
+
   return Numbering(
     found.given[order],
     found.kinds[order],

@@ -37,12 +37,19 @@ def parse_columns(
     if width >= _WIDE:
       columns, found = _sparse_columns(pyarrow.csv.open_csv(body, *options))
     else:
-      chunked = pyarrow.csv.read_csv(body, *options).columns[::-1]
-      found = len(chunked[0])
-      columns = [functools.partial(Cells, chunked.pop().combine_chunks()) for _ in names]
+      columns, found = _dense_columns(pyarrow.csv.read_csv(body, *options).columns)
   except pa.ArrowInvalid:
     return None
   return columns if found == size else None
+
+
+def _dense_columns(chunked: list[pa.ChunkedArray]) -> tuple[Columns, int]:
+  def combine(index: int) -> None:  # In place, which frees the chunks.
+    chunked[index] = chunked[index].combine_chunks()
+
+  with futures.ThreadPoolExecutor(2) as pool:
+    list(pool.map(combine, range(len(chunked))))
+  return [functools.partial(Cells, values) for values in chunked], len(chunked[0])
 
 
 def _sparse_columns(batches: Iterable[pa.RecordBatch]) -> tuple[Columns, int]:

@@ -2,6 +2,7 @@
 
 import pathlib
 from collections.abc import Sequence
+from concurrent import futures
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +71,10 @@ def open_edges(
     if index is not None:
       tables[index], table = _separated(table, ids[index][0], ends, reading)
     edges.append(EdgeTable(table, ends))
+    with futures.ThreadPoolExecutor(
+      2
+    ) as pool:  # The ids are kept, and Arrow frees the interpreter.
+      list(pool.map(edges[-1].ids, (0, 1)))
   return tables, edges
 
 
