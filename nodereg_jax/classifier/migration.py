@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nodereg_jax.data.dataset import FeatureKind
+from nodereg_jax.tables.units import UNCONVERTED
 
 Stored = dict[str, Any]
 
@@ -37,10 +38,13 @@ def _schema_of_format_3(old: Stored | None, width: int) -> Stored:
   if old is None:
     return {"nodes": [], "edges": [edges], "array_width": width}
   if old["weight"]:
-    edges["weight"] = {"name": old["weight"], "kind": "numeric"}
-  # Where it noted no decimal mark, it had read a point.
+    edges["weight"] = {"name": old["weight"], "kind": "numeric", "notation": "."}
+  # Where it noted no decimal mark, it had read a point. It converted no units.
+  marks = {None: ".", ".": ".,", ",": ",."}
   columns = [
-    column | {"notation": column["notation"] or "."} if column["kind"] == "numeric" else column
+    column | {"notation": marks[column["notation"]], "unit": UNCONVERTED}
+    if column["kind"] == "numeric"
+    else column
     for column in old["columns"]
   ]
   columns.sort(key=lambda column: column["kind"] == "text" or len(column["levels"]) > 32)

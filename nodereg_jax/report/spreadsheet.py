@@ -5,6 +5,7 @@ import re
 import pandas as pd
 
 from nodereg_jax.classifier import Predictions
+from nodereg_jax.tables.spelling import as_text
 
 _FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 
@@ -26,6 +27,8 @@ def embeddings_csv(predictions: Predictions) -> bytes:
 def _csv(frame: pd.DataFrame, text_columns: tuple[str, ...]) -> bytes:
   """Text that would run as a formula gets a leading apostrophe; a signed number is no formula."""
   for name in text_columns:
-    frame[name] = [f"'{cell}" if _FORMULA.match(str(cell)) else cell for cell in frame[name]]
+    frame[name] = [
+      f"'{text}" if _FORMULA.match(text) else text for text in map(as_text, frame[name])
+    ]
   frame = frame.astype(dict.fromkeys(frame.select_dtypes("float"), "float32")).round(7)
   return frame.to_csv(index=False, lineterminator="\r\n").encode()

@@ -97,7 +97,8 @@ def read_arrays(
     dataset = dataclasses.replace(
       dataset, labels=own, class_names=classes.names, public_split=split
     )
-    edge_schema, warnings = infer_edge_schema(EdgeTable(table, ()), reading, Target("", ()), False)
+    target, ends = Target("", (), np.where(is_hidden, -1, own)), (senders, receivers)
+    edge_schema, warnings = infer_edge_schema(EdgeTable(table, ()), ends, reading, target, False)
     schema, warnings = (
       Schema(edges=(edge_schema,), array_width=width),
       [*classes.warnings, *warnings],
@@ -139,7 +140,7 @@ def as_column(array: np.ndarray) -> Any:
   return pd.arrays.ArrowExtensionArray(rows)
 
 
-def one_per_node(labels: np.ndarray) -> pd.Series:
+def one_per_node(labels: np.ndarray, *, keep_minus_one: bool = False) -> pd.Series:
   """Labels from a vector, a column or one-hot rows, with None where there is none."""
   if labels.ndim == 2 and labels.shape[1] > 1:
     if labels.dtype.kind not in "biuf" or not np.isin(np.nan_to_num(labels), (0, 1)).all():
@@ -151,7 +152,7 @@ def one_per_node(labels: np.ndarray) -> pd.Series:
       )
     labels = np.where(counts > 0, np.nan_to_num(labels).argmax(axis=1), -1)
   values = pd.Series(labels.ravel().tolist(), dtype=object)
-  return values.where(~values.isin([-1]), None)
+  return values if keep_minus_one else values.where(~values.isin([-1]), None)
 
 
 def _label_table(labels: np.ndarray, size: int) -> Table:

@@ -16,7 +16,7 @@ from nodereg_jax.tables.edge_tables import EdgeTable
 from nodereg_jax.tables.encoding import Features, encode, side_by_side, stored_notation
 from nodereg_jax.tables.numbering import Numbering
 from nodereg_jax.tables.schema import NodeSchema, Schema
-from nodereg_jax.tables.table import Table, check_column, shown
+from nodereg_jax.tables.table import Table, shown
 from nodereg_jax.tables.text_model import Embedder
 
 _BAG_WIDTH = 64  # So many numbers may be a bag of words.
@@ -123,8 +123,12 @@ def _environments(
   if not wanted:
     return None, None
   own = [index for index, table in enumerate(schema.nodes) if table.kind == 0]
-  check_column([tables[index] for index in own], wanted)
-  index, name = next((i, name) for i in own if (name := tables[i].named(wanted)))
+  index, name = next(((i, name) for i in own if (name := tables[i].named(wanted))), (0, None))
+  if name is None:
+    raise InputError(
+      f"No node table has the column {wanted!r}, the environment. If it is in a table of its own, "
+      "add that to --nodes."
+    )
   distinct = tables[index].cells(name).distinct
   if (is_blank := distinct.texts == "").any():
     problem = f"the environment in column {name!r} is blank."

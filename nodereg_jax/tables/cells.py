@@ -76,7 +76,7 @@ class Cells:
     # Before Python 3.12, `cached_property` would make two columns' threads take turns.
     if "_distinct" not in vars(self):
       raw = (self.text if self.is_list else self.values).dictionary_encode("encode")
-      trimmed = _trimmed(raw.dictionary).dictionary_encode()
+      trimmed = _as_python_prints(raw.dictionary).dictionary_encode()
       codes = np.asarray(raw.indices)
       if len(trimmed.dictionary) < len(raw.dictionary):
         codes = np.asarray(trimmed.indices)[codes]
@@ -128,6 +128,13 @@ class Cells:
 def missing_values(text: pa.Array) -> np.ndarray:
   """Which of some trimmed texts stand for no value."""
   return np.asarray(pc.is_in(pc.ascii_lower(text), _MISSING))
+
+
+def _as_python_prints(values: pa.Array) -> pa.Array:
+  """Arrow spells fractions and times otherwise than the files that pandas writes."""
+  if pa.types.is_floating(values.type) or pa.types.is_temporal(values.type):
+    return pa.array(map(as_text, values.to_pylist()), TEXT)
+  return _trimmed(values)
 
 
 def _trimmed(values: pa.Array) -> pa.Array:

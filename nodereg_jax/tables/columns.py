@@ -42,7 +42,7 @@ def infer_column(notation: Notation, name: str, reading: Reading, asked: Kind | 
   if asked == "ignored":
     return Column(name, "ignored", remark="as asked")
   cells = table.cells(name)
-  if asked is None and cells.is_categorical:
+  if asked is None and cells.is_categorical and not _has_fractions_or_lists(cells):
     asked = "categorical"
   if asked in ("categorical", "text"):
     return _of_words(name, cells, asked)
@@ -77,12 +77,14 @@ def find_words(
 def _of_numbers(name: str, cells: Cells, numbers: Numbers, may_be_codes: bool) -> Column:
   values = numbers.values
   column = _unless_constant(
-    Column(name, "numeric", notation=numbers.mark, unit=numbers.unit), values
+    Column(name, "numeric", notation=numbers.marks, unit=numbers.unit), values
   )
   if not (column.is_used and may_be_codes) or numbers.unit:
     return column
-  if names.is_unnamed(name) and len(np.unique(values)) == len(values) and not np.any(values % 1):
-    return Column(name, "ignored", remark="row numbers")
+  if names.is_unnamed(name) or names.is_serial_like(name):
+    is_whole = not np.any(values % 1)
+    if is_whole and len(np.unique(values)) == len(values):
+      return Column(name, "ignored", remark="identifiers")
   if np.fmax.reduce(values) < 5 or np.any(values[:100] % 1 > 0):
     return column
   if cells.is_text and pc.match_substring_regex(cells.text, r"^0\d{2,}$").true_count:

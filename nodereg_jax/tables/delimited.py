@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables.names import name_key
@@ -43,6 +44,7 @@ class Expected:
 def read_delimited(source: str, name: str, content: bytes, expected: Expected) -> Table:
   """`content` is UTF-8."""
   csv.field_size_limit(2**31 - 1)
+  content = _with_plain_delimiters(content)
   delimiter, width = _dialect(content[:_SAMPLE_BYTES])
   head = list(itertools.islice(_rows(content, delimiter), _SAMPLE_ROWS))
   if len(head) < _SAMPLE_ROWS and (columns := expected.transposed([row for _, row in head])):
@@ -71,9 +73,21 @@ def read_delimited(source: str, name: str, content: bytes, expected: Expected) -
     raise InputError(f"{source} is not a table.")
   place = lambda row: f"{source}, row {numbers[row]}"
   by_name = dict(zip(names, parsed, strict=True))
-  return _without_blank_rows(
-    Table(source, name, by_name, len(numbers), place, bool(header), delimiter)
+  table = Table(source, name, by_name, len(numbers), place, bool(header), delimiter)
+  table = _without_rows(table, table.is_blank)
+  # Files that were joined end to end repeat their header.
+  is_name = lambda name: table.cells(name).spread(
+    np.asarray(pc.equal(table.cells(name).values, name))
   )
+  return _without_rows(table, is_name) if header and width > 1 else table
+
+
+def _with_plain_delimiters(content: bytes) -> bytes:
+  if re.match(rb"(?:\w+::.*\n){3}", content):  # As MovieLens has it.
+    return content.replace(b"::", b"\t")
+  if re.match(rb"\S+ \S+ \{('weight': [^,}]+)?\}\r?\n", content):  # As NetworkX has it.
+    return re.sub(rb"(?m) \{(?:'weight':( [^,}]+))?\}(?=\r?$)", rb"\1", content)
+  return content
 
 
 def _count_lines(content: bytes, start: int, end: int) -> int:
@@ -81,13 +95,14 @@ def _count_lines(content: bytes, start: int, end: int) -> int:
   return breaks + (end > start)
 
 
-def _without_blank_rows(table: Table) -> Table:
-  is_blank = np.ones(table.size, bool)
+def _without_rows(table: Table, holds: Callable[[str], np.ndarray]) -> Table:
+  """Drops the rows where something holds in every column."""
+  is_dropped = np.ones(table.size, bool)
   for name in table.names:
-    is_blank &= table.is_blank(name)
-    if not is_blank.any():
+    is_dropped &= holds(name)
+    if not is_dropped.any():
       return table
-  return table.take(np.flatnonzero(~is_blank))
+  return table.take(np.flatnonzero(~is_dropped))
 
 
 def _regular(
@@ -141,6 +156,8 @@ def _start(
   for index, (_, row) in enumerate(head[:10]):
     if len(keys.intersection(map(name_key, row))) < 2:
       continue
+    if len(row) == width + 1 and row[0].strip() in _COMMENT_MARKS:  # As NumPy writes it.
+      return index, row[1:]
     if len(row) >= width:
       return index, row
     below = [cells for _, cells in head[index + 1 :]]
@@ -149,13 +166,18 @@ def _start(
       return index, ["", *row] if any(cells[-1].strip() for cells in below) else row
   short = None
   for index, (line, row) in enumerate(head):
-    is_comment = row[0].strip() == "#" if len(row) == width < 4 else len(row) != width
     is_lone = width > 1 and not "".join(row[1:]).strip()
-    if is_comment and row[0].startswith(_COMMENT_MARKS):
+    is_marked = row[0].strip() == "%" or (
+      row[0].strip() == "#" and (width < 4 or len(row) != width)
+    )
+    if is_marked or (len(row) != width and row[0].startswith(_COMMENT_MARKS)):
       continue
     if is_lone and (len(row) < width or not _ID.fullmatch(row[0])):
       continue
     if len(row) < width:
+      row_names = [cells[0] for _, cells in head[index + 1 : index + 4]]
+      if len(row) == width - 1 and row[0] == "V1" and row_names == ["1", "2", "3"]:
+        return index, ["", *row]
       short = line, row
       continue
     rows = [[cell.strip() for cell in cells] for _, cells in head[index:]]

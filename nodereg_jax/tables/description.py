@@ -46,7 +46,7 @@ def _read_as(column: Column) -> str:
       "numeric",
       f"and as {count}" if column.levels else "",
       f"in {column.unit}" if column.unit else "",
-      "with decimal commas" if column.notation == "," else "",
+      "with decimal commas" if (column.notation or "").startswith(",") else "",
     ]
   elif column.kind in ("vector", "embedding"):
     details = [f"{column.width:,} numbers in each cell"]

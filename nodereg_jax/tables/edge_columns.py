@@ -1,7 +1,7 @@
 """What an edge table's other columns are for: a weight, a type, or something to summarise."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from nodereg_jax.errors import InputError
 from nodereg_jax.tables import names, spelling
 from nodereg_jax.tables.columns import asked_kinds, infer_column
 from nodereg_jax.tables.edge_tables import EdgeTable
+from nodereg_jax.tables.leaks import checked_edge_column
 from nodereg_jax.tables.numbers import Notation
 from nodereg_jax.tables.schema import Column, EdgeSchema
 
@@ -21,16 +22,27 @@ _LABEL_WORDS = {"label", "labels", "class", "mask", "split"}
 
 
 class Target(NamedTuple):
-  """The label column's name and the classes' keys, which no edge column may restate."""
+  """What no edge column may restate.
+
+  Attributes:
+    name: Of the label column.
+    classes: Their keys.
+    labels: Each node's training class, or -1.
+  """
 
   name: str
   classes: Collection[str]
+  labels: np.ndarray
 
 
 def infer_edge_schema(
-  own: EdgeTable, reading: Reading, target: Target, is_one_of_several: bool
+  own: EdgeTable,
+  ends: Sequence[np.ndarray],
+  reading: Reading,
+  target: Target,
+  is_one_of_several: bool,
 ) -> tuple[EdgeSchema, list[str]]:
-  """Also gives warnings: a column that cannot be read costs that column, and not the run."""
+  """`ends` are the rows' nodes. Also gives warnings: a faulty column costs only that column."""
   table, warnings = own.table, []
   notation, asked = Notation(table, reading.decimal), asked_kinds(table, reading, positions=False)
   others = [name for name in table.names if name not in (*own.ends, *table.index)]
@@ -47,7 +59,8 @@ def infer_edge_schema(
       warnings.append(f"The edge column {name!r} was left out. {error}")
       columns[name] = Column(name, "ignored", remark="unreadable")
     if name not in (type_name, *asked):
-      columns[name] = _unless_unfit(columns[name], target)
+      column = _unless_unfit(columns[name], target)
+      columns[name] = checked_edge_column(table, column, ends, target.labels, warnings)
 
   type_name = type_name or _type_name(notation, columns, asked)
   edge_type = None
@@ -85,19 +98,18 @@ def _weight(
   is_blank = len(values) and np.isnan(values).all()
   if not asked and (np.any(values < 0) or is_time or is_blank):
     return nothing
-  return Column(name, "numeric", notation=numbers.mark, unit=numbers.unit), values
+  return Column(name, "numeric", notation=numbers.marks, unit=numbers.unit), values
 
 
 def _unless_unfit(column: Column, target: Target) -> Column:
-  words, label_words = set(names.words(column.name)), set(names.words(target.name)) - {"target"}
+  words = {word for word in names.words(column.name) if not word.isdigit()}
+  label_words = set(names.words(target.name)) - {"target"}
   has_classes = column.kind == "categorical" and all(
     level in target.classes and not level.isdigit() for level in column.levels
   )
   # Gephi and Gremlin call an edge's type its label.
   is_a_type = words == {"label"} and column.kind == "categorical"
-  is_named_so = (
-    words & _LABEL_WORDS or (label_words and label_words < words) or words == label_words
-  )
+  is_named_so = bool(words & _LABEL_WORDS) or (bool(label_words) and label_words <= words)
   if column.is_used and (has_classes or (is_named_so and not is_a_type)):
     return Column(column.name, "ignored", remark="it may restate labels")
   if column.kind == "categorical" and set(column.levels) <= _DIRECTIONS:

@@ -16,7 +16,7 @@ from nodereg_jax.tables.numbers import Notation
 from nodereg_jax.tables.schema import Column
 from nodereg_jax.tables.table import Table, listed
 from nodereg_jax.tables.text_model import Embedder
-from nodereg_jax.tables.times import dates, times_of_day
+from nodereg_jax.tables.times import MONTHLY, dates, times_of_day
 from nodereg_jax.tables.vectors import vectors
 
 _MAX_DENSE_LEVELS = 32
@@ -61,7 +61,9 @@ def encode(
     assert numbers is not None
     yield Features.of(numbers.values[:, None], FeatureKind.NUMBER, [title])
   elif column.kind == "date":
-    found = dates(table, name, reading.dates or column.notation, required=True)
+    is_monthly = column.notation == MONTHLY
+    order = column.notation if is_monthly else reading.dates or column.notation
+    found = dates(table, name, order, required=True)
     assert found is not None
     yield _with_cycles(title, found.values, _DAYS)
   elif column.kind == "time":

@@ -8,7 +8,7 @@ from nodereg_jax.errors import InputError
 from nodereg_jax.tables import names, node_tables
 from nodereg_jax.tables.assembly import Input, assemble
 from nodereg_jax.tables.edge_tables import EdgeTable, check_ends
-from nodereg_jax.tables.encoding import own_names
+from nodereg_jax.tables.encoding import level_codes, own_names
 from nodereg_jax.tables.node_tables import NodeTable
 from nodereg_jax.tables.numbering import number_nodes
 from nodereg_jax.tables.pieces import Sources, open_edges, without_totals
@@ -27,7 +27,7 @@ def read_for_predicting(
     for index, source in enumerate(sources.nodes)
   ]
   check_column(tables, reading.id)
-  paired = _paired(tables, schema.nodes)
+  paired = _paired(tables, schema.nodes, warnings)
   ids = [_id(table, reading, schema.nodes[i]) for table, i in zip(tables, paired, strict=True)]
   tables, edges = open_edges(sources, tables, [[name] for name in ids], reading, schema.edges)
 
@@ -42,7 +42,7 @@ def read_for_predicting(
       columns = listed([column.name for column in stored.used])
       raise InputError(f"The model needs a node table like {stored.name!r}, with {columns}.")
     for part in parts:
-      warnings += _blank_columns(part.table, stored)
+      warnings += _unusable_columns(part.table, stored)
     if parts:
       nodes.append(parts[0]._replace(table=stacked([part.table for part in parts])))
       node_schemas.append(stored)
@@ -62,22 +62,32 @@ def read_for_predicting(
   return assemble(present, tables, edges, numbering, reading, embedder, warnings)
 
 
-def _paired(tables: Sequence[Table], schemas: Sequence[NodeSchema | EdgeSchema]) -> list[int]:
+def _paired(
+  tables: Sequence[Table], schemas: Sequence[NodeSchema | EdgeSchema], warnings: list[str]
+) -> list[int]:
   """For each table, the schema that its columns suit best, then its name, then its place."""
+  paired = []
+  for place, table in enumerate(tables):
+    fits = [_suitability(table, stored) for stored in schemas]
+    best = [index for index, fit in enumerate(fits) if fit == max(fits)]
+    paired.append(place if place in best else best[0])
+    if best[1:] and isinstance(schemas[0], EdgeSchema):
+      warnings.append(
+        f"By its place in the list, {table.source} stands for {schemas[paired[-1]].name!r}."
+      )
+  return paired
 
-  def suitability(table: Table, place: int, index: int) -> tuple:
-    stored = schemas[index]
-    if isinstance(stored, EdgeSchema):
-      keys, needed = stored.ends, [column.name for column in stored.needed]
-    else:
-      keys, needed = (stored.id,), [column.name for column in stored.used]
-    has = lambda wanted: sum(table.find([name]) is not None for name in wanted)
-    return has(needed) + 2 * has(keys), stored.name == table.name, place == index
 
-  return [
-    max(range(len(schemas)), key=lambda index: suitability(table, place, index))
-    for place, table in enumerate(tables)
-  ]
+def _suitability(table: Table, stored: NodeSchema | EdgeSchema) -> tuple[int, ...]:
+  count = lambda wanted: sum(table.find([name]) is not None for name in wanted)
+  if isinstance(stored, EdgeSchema):
+    keys, needed = stored.ends, [column.name for column in stored.needed]
+    is_complete = count(needed) == len(needed)
+  else:
+    keys, needed = (stored.id,), [column.name for column in stored.used]
+    is_complete = count(needed) == len(needed) > 0
+  shared_words = set(names.words(stored.name)) & set(names.words(table.name))
+  return is_complete, count(keys), stored.name == table.name, len(shared_words), count(needed)
 
 
 def _id(table: Table, reading: Reading, stored: NodeSchema) -> str:
@@ -106,7 +116,7 @@ def _arranged(
     if edges:
       warnings.append("The model was trained without edges, so it ignores these.")
     return []
-  paired, arranged = _paired([own.table for own in edges], schemas), []
+  paired, arranged = _paired([own.table for own in edges], schemas, warnings), []
   for index, stored in enumerate(schemas):
     parts = [own for own, own_index in zip(edges, paired, strict=True) if own_index == index]
     if not parts:
@@ -141,11 +151,20 @@ def _renamed(stored: EdgeSchema, table: Table, reading: Reading) -> EdgeSchema:
   )
 
 
-def _blank_columns(table: Table, stored: NodeSchema) -> list[str]:
-  """Columns that were full in training and are blank throughout."""
+def _unusable_columns(table: Table, stored: NodeSchema) -> list[str]:
+  """Warnings of columns that were full in training, and are blank or all unknown here."""
   own = own_names(table, stored.used)
-  full = [
-    own[c.name] for c in stored.used if not c.remark and c.kind not in ("vector", "embedding")
+  full = [c for c in stored.used if not c.remark and c.kind not in ("vector", "embedding")]
+  blank = [own[c.name] for c in full if table.is_empty(own[c.name])]
+  categories = [
+    c for c in stored.used if c.kind == "categorical" and not table.is_empty(own[c.name])
   ]
-  blank = [name for name in full if table.is_empty(name)]
-  return [f"The model relies on columns that are blank here: {listed(blank)}."] if blank else []
+  unknown = [
+    own[c.name] for c in categories if level_codes(table.cells(own[c.name]), c.levels).max() < 0
+  ]
+  problems = {"are blank here": blank, "have none of their known categories here": unknown}
+  return [
+    f"The model relies on columns that {what}: {listed(found)}."
+    for what, found in problems.items()
+    if found
+  ]

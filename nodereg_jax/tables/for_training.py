@@ -23,7 +23,7 @@ from nodereg_jax.tables.numbering import Numbering, number_nodes
 from nodereg_jax.tables.numbers import Notation
 from nodereg_jax.tables.pieces import Sources, open_edges, without_totals
 from nodereg_jax.tables.schema import Column, NodeSchema, Schema
-from nodereg_jax.tables.table import Table, check_column, listed, shown, stacked
+from nodereg_jax.tables.table import Table, check_column, shown, stacked
 from nodereg_jax.tables.text_model import Embedder
 
 
@@ -31,6 +31,8 @@ def read_for_training(sources: Sources, reading: Reading, embedder: Embedder | N
   warnings: list[str] = []
   kinds, nodes, edges = _open(sources, reading, warnings)
   labelled, label = node_tables.label_column(nodes, reading)
+  for wanted in (reading.split, reading.environment):
+    check_column([own.table for own in nodes if own.kind == 0], wanted)
   parts = [
     splits.read_parts(own.table, reading, {own.id, own.table.find([label])}) for own in nodes
   ]
@@ -62,10 +64,10 @@ def read_for_training(sources: Sources, reading: Reading, embedder: Embedder | N
     schemas = _with_embeddings(schemas, embedder, warnings)
 
   trained = [spelling.as_text(classes.names[index]) for index in np.unique(known[known >= 0])]
-  target = Target(label, set(spelling.category_keys(np.array(trained, object))))
+  target = Target(label, set(spelling.category_keys(np.array(trained, object))), known)
   edge_schemas = []
-  for table in edges:
-    edge_schema, problems = infer_edge_schema(table, reading, target, len(edges) > 1)
+  for table, ends in zip(edges, numbering.of_edges, strict=True):
+    edge_schema, problems = infer_edge_schema(table, ends, reading, target, len(edges) > 1)
     edge_schemas.append(edge_schema)
     warnings += problems
   is_embedded = any(c.kind == "text" and c.width for own in schemas for c in own.columns)
@@ -136,8 +138,6 @@ def _check_asked(
   if several[1:] and all(any(table.named(name) for table in nodes) for name in several):
     raise InputError("Several labels per node are not supported. Fit once for each column.")
   check_column(nodes[-1:] if has_labels_apart else nodes, reading.label)
-  for wanted in (reading.split, reading.environment):
-    check_column(nodes, wanted)
   for wanted in (*reading.numeric, *reading.categorical, *reading.text, *reading.ignore):
     check_column([*nodes, *edges], wanted)
 
@@ -178,7 +178,7 @@ def _node_schema(
   is_first: bool,
 ) -> NodeSchema:
   table = own.table
-  named_label = label if has_labels else table.has_header and table.find([label]) or None
+  named_label = table.find([label]) if has_labels or table.has_header else None
   environment = table.named(reading.environment) if own.kind == 0 else None
   if environment and environment in (own.id, named_label):
     raise InputError(f"{table.source}: {environment!r} cannot also be the environment.")
@@ -206,14 +206,12 @@ def _node_schema(
 def _parts_of_nodes(
   nodes: Sequence[NodeTable], parts: Sequence[splits.Parts | None], numbering: Numbering
 ) -> np.ndarray:
-  giving = [(i, own) for i, own in enumerate(parts) if own and own.named and nodes[i].kind == 0]
-  if giving[1:]:
-    found = listed([nodes[index].table.source for index, _ in giving])
-    raise InputError(f"{found} each hold a split. Keep one, or name it with --split.")
+  """Where several tables hold a split, a node is tested if any says so."""
   of_nodes, named = np.full(len(numbering.ids), splits.NONE), frozenset[int]()
-  for index, own in giving:
-    np.maximum.at(of_nodes, numbering.of_tables[index], own.of_rows)
-    named = own.named
+  for table, own, rows in zip(nodes, parts, numbering.of_tables, strict=True):
+    if own and table.kind == 0:
+      np.maximum.at(of_nodes, rows, own.of_rows)
+      named |= own.named
   return splits.completed(of_nodes, named)
 
 

@@ -6,6 +6,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse as sp
 
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables.cells import TEXT, Cells
@@ -56,7 +57,10 @@ def _cells(source: str, name: str, series: pd.Series) -> Cells:
   if values is not None and pa.types.is_nested(values.type):
     values = values.cast(pa.large_list(values.type.value_type))
   elif values is None or not _is_plain(values.type):
-    texts = (as_text(value).encode(errors="replace") for value in np.asarray(series, object))
+    rows = (
+      value.toarray() if sp.issparse(value) else value for value in np.asarray(series, object)
+    )
+    texts = (as_text(value).encode(errors="replace") for value in rows)
     values = pa.array(texts, pa.large_binary()).cast(TEXT)
   elif pa.types.is_string(values.type):
     values = values.cast(TEXT)

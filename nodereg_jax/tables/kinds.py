@@ -45,6 +45,8 @@ class _Kind:
 def assign_kinds(
   nodes: Sequence[NodeTable], edges: Sequence[EdgeTable], bipartite: bool | None
 ) -> Kinds:
+  if stated := [own.table.kinds[0] for own in nodes if own.table.kinds]:
+    return _as_stated(stated, nodes, edges)
   ends = [end for own in edges for end in own.ends]
   kinds, placed, warnings = list[_Kind](), [], list[str]()
   is_two_sided = bool(bipartite) and sum(not own.is_labels for own in nodes) == 2
@@ -52,7 +54,7 @@ def assign_kinds(
     stem = names.noun(own.table.name)
     is_telling = stem in names.ENTITIES or stem in map(_noun, ends)
     noun = names.noun(own.id) or (stem if is_telling else "")
-    index = _kind_of_table(own, noun, kinds, ends, is_two_sided)
+    index = _kind_of_table(own, noun, kinds, ends, is_two_sided, warnings)
     if index == len(kinds):
       kinds.append(_Kind(noun))
     kinds[index].noun = kinds[index].noun or noun
@@ -74,24 +76,54 @@ def overlap(first: np.ndarray, second: np.ndarray) -> float:
   return share_among(*sorted((first, second), key=len))
 
 
+def _as_stated(titles: list[str], nodes: Sequence[NodeTable], edges: Sequence[EdgeTable]) -> Kinds:
+  placed = []
+  for own in nodes:
+    named = [title for title in titles if own.table.kinds == (title,) or own.id == f"{title}_id"]
+    if not named:
+      raise InputError(f"{own.table.source}: name the id column after its kind, as {titles[0]}_id.")
+    placed.append(own._replace(kind=titles.index(named[0])))
+  if unknown := [kind for own in edges for kind in own.table.kinds if kind not in titles]:
+    raise InputError(f"There are edges to {listed(unknown[:1])} nodes, but no such nodes.")
+  linked = [own._replace(kinds=tuple(map(titles.index, own.table.kinds))) for own in edges]
+  return Kinds(titles, placed, linked, [])
+
+
 def _kind_of_table(
-  own: NodeTable, noun: str, kinds: list[_Kind], ends: list[str], is_two_sided: bool
+  own: NodeTable,
+  noun: str,
+  kinds: list[_Kind],
+  ends: list[str],
+  is_two_sided: bool,
+  warnings: list[str],
 ) -> int:
   """A position in `kinds`, or the one after the last."""
-  nouns = [kind.noun for kind in kinds]
+  nouns, end_nouns = [kind.noun for kind in kinds], set(map(_noun, ends))
   if noun and noun in nouns:
     return nouns.index(noun)
-  is_distinct = lambda other: (noun and other) and (
-    {noun, other} <= names.ENTITIES and not names.are_synonyms(noun, other)
-    or not {noun, other}.isdisjoint(map(_noun, ends)) and not own.is_labels
-  )  # fmt: skip
-  open_kinds = [index for index, other in enumerate(nouns) if not is_distinct(other)]
-  if own.is_labels and open_kinds:
-    return max(open_kinds, key=lambda index: share_among(own.ids, kinds[index].ids))
-  for index in [] if is_two_sided else open_kinds:
-    columns = [set(table.table.names) for table in (own, kinds[index].tables[0])]
-    are_parts = len(columns[0] ^ columns[1]) <= 1 and (len(min(columns, key=len)) > 1 or not noun)
-    if are_parts or overlap(own.ids, kinds[index].ids) > 0.5:
+
+  def is_another_thing(other: str) -> bool:
+    if not noun or not other or names.are_synonyms(noun, other):
+      return False
+    if own.is_labels:
+      return noun in end_nouns
+    return {noun, other} <= names.ENTITIES or noun in end_nouns or other in end_nouns
+
+  possible = [index for index, other in enumerate(nouns) if not is_another_thing(other)]
+  if own.is_labels and possible:
+    return max(possible, key=lambda index: share_among(own.ids, kinds[index].ids))
+  for index in [] if is_two_sided else possible:
+    first, ids = kinds[index].tables[0].table, kinds[index].ids
+    columns = set(own.table.names), set(first.names)
+    if len(columns[0] ^ columns[1]) <= 1:  # Further rows, with or without their labels.
+      return index
+    if overlap(own.ids, ids) > 0.5:
+      sizes = sorted([len(own.ids), len(ids)])
+      if sizes[0] < 0.9 * sizes[1] and _counts_up(own.ids) and _counts_up(ids):
+        warnings.append(
+          f"{own.table.source} and {first.source} were joined by id. If they list different kinds "
+          "of node, name each id column as its end of the edges is named, or pass --bipartite."
+        )
       return index
   return len(kinds)
 
@@ -99,52 +131,61 @@ def _kind_of_table(
 def _kinds_of_ends(
   own: EdgeTable, kinds: list[_Kind], ends: list[str], bipartite: bool | None, warnings: list[str]
 ) -> tuple[int, ...]:
-  """Adds to `kinds` those that no table lists."""
-
-  def named(end: str) -> int | None:
-    return next((i for i, kind in enumerate(kinds) if kind.is_named_by(end)), None)
-
-  def added(end: str) -> int:
-    if (index := named(end)) is not None:
-      return index
-    kinds.append(_Kind(_noun(end) or (names.noun(end) or end)))
-    return len(kinds) - 1
-
-  first, second = found = list(map(named, own.ends))
+  """Settles one end, the home, and then the other by it. Adds the kinds that no table lists."""
+  first, second = (_named(end, kinds) for end in own.ends)
+  listed_kinds = [kind for kind in kinds if kind.tables]
   if first is not None and second is not None:
     return first, second
-  if not kinds:
-    return 0, 0
-  listed_kinds = [kind for kind in kinds if kind.tables]
-  if first is None and second is None:
-    is_all_named = all(any(map(kind.is_named_by, ends)) for kind in listed_kinds)
-    if is_all_named and bipartite is not False and all(map(_is_entity, own.ends)):
-      return tuple(map(added, own.ends))
-    if len(listed_kinds) > 1:
-      if bipartite and len(listed_kinds) == 2:
-        return 0, 1
-      return tuple(_kind_by_ids(own, end, listed_kinds, warnings) for end in (0, 1))
-    shares = [share_among(kinds[0].ids, own.ids(end)) for end in (0, 1) if _noun(own.ends[end])]
-    home, kind = int(len(shares) == 2 and shares[1] > shares[0] + 0.3), 0
-    kinds[0].noun = kinds[0].noun or _noun(own.ends[home])
+  if first is not None:
+    home, kind = 0, first
+  elif second is not None:
+    home, kind = 1, second
   else:
-    home = int(first is None)
-    kind = first or second or 0
+    have_other_ends = all(any(map(own_kind.is_named_by, ends)) for own_kind in listed_kinds)
+    if have_other_ends and bipartite is not False and all(map(_is_entity, own.ends)):
+      return tuple(_added(end, kinds) for end in own.ends)
+    if bipartite and len(listed_kinds) == 2:
+      return 0, 1
+    if len(listed_kinds) > 1:
+      return tuple(_kind_by_ids(own, end, listed_kinds, warnings) for end in (0, 1))
+    home, kind = _listed_end(own, kinds[0]), 0
+    kinds[0].noun = kinds[0].noun or _noun(own.ends[home])
 
-  other = own.ends[1 - home]
+  other, ids = own.ends[1 - home], own.ids(1 - home)
   is_named_alike = bool(_noun(other)) and names.are_synonyms(_noun(other), _noun(own.ends[home]))
   is_role = not names.ROLES.isdisjoint(names.noun(other).split())
-  if is_named_alike or (is_role and (not bipartite or found != [None, None])):
+  # Among several tables, --bipartite may be meant for the others.
+  is_told = bipartite and first is None and second is None
+  if is_named_alike or (is_role and not is_told):
     other_kind = kind
-  elif len(listed_kinds) > 1 and not _is_entity(other) and _is_listed(own.ids(1 - home), kinds):
+  elif len(listed_kinds) > 1 and not _is_entity(other) and _is_listed(ids, kinds):
     other_kind = _kind_by_ids(own, 1 - home, listed_kinds, warnings)
   elif not kinds[kind].tables and not _is_entity(other):
     other_kind = 0
   elif bipartite or (bipartite is None and _is_other_kind(own, home, kinds[kind], warnings)):
-    other_kind = added(other)
+    other_kind = _added(other, kinds)
   else:
     other_kind = kind
   return (kind, other_kind) if home == 0 else (other_kind, kind)
+
+
+def _named(end: str, kinds: list[_Kind]) -> int | None:
+  return next((index for index, kind in enumerate(kinds) if kind.is_named_by(end)), None)
+
+
+def _added(end: str, kinds: list[_Kind]) -> int:
+  if (index := _named(end, kinds)) is not None:
+    return index
+  kinds.append(_Kind(_noun(end) or names.noun(end) or end))
+  return len(kinds) - 1
+
+
+def _listed_end(own: EdgeTable, kind: _Kind) -> int:
+  """The first, unless both are named after things and the second has far more of the listed ids."""
+  if not all(map(_noun, own.ends)):
+    return 0
+  first, second = (share_among(kind.ids, own.ids(end)) for end in (0, 1))
+  return int(second > first + 0.3)
 
 
 def _is_other_kind(own: EdgeTable, home: int, kind: _Kind, warnings: list[str]) -> bool:
@@ -155,11 +196,11 @@ def _is_other_kind(own: EdgeTable, home: int, kind: _Kind, warnings: list[str]) 
   if share_among(ids, kind.ids) == 1 and not share_among(ids, home_ids):
     return False  # One table lists both sides.
   known = pd.unique(np.concatenate([kind.ids, home_ids]))
-  share, keys = share_among(ids, known), set(spelling.id_keys(ids))
-  is_numbered_apart = 2 * len(keys) < len(known) and any(
-    keys == set(map(str, range(start, start + len(keys)))) for start in (0, 1)
+  share = share_among(ids, known)
+  is_numbered_apart = 2 * len(ids) < len(known) and _counts_up(ids)
+  is_other = share < 0.5 or (
+    _is_entity(name) and (kind.noun in names.ENTITIES or is_numbered_apart)
   )
-  is_other = share < 0.5 or is_numbered_apart or (_is_entity(name) and kind.noun in names.ENTITIES)
   if share:
     where = f"In {own.table.source}, {name!r} was read as"
     warnings.append(
@@ -187,6 +228,12 @@ def _kind_by_ids(own: EdgeTable, end: int, kinds: list[_Kind], warnings: list[st
   if fitting[1:]:
     warnings.append(f"{where} were taken for those of {sources[0]}. If they are not, {remedy}.")
   return fitting[0][1]
+
+
+def _counts_up(ids: np.ndarray) -> bool:
+  """Whether they are 0, 1, 2, … or 1, 2, 3, … in any order."""
+  keys = set(spelling.id_keys(ids))
+  return any(keys == set(map(str, range(start, start + len(keys)))) for start in (0, 1))
 
 
 def _is_listed(ids: np.ndarray, kinds: list[_Kind]) -> bool:

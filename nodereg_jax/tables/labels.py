@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASC
 _NO_LABEL = spelling.MISSING | {
   "unlabeled", "unlabelled", "not labeled", "not labelled", "no label", "nolabel", "tbd", "tba",
   "todo", "missing", "unassigned", "unclassified", "undefined", "unk", "(blank)", "blank", "nil",
-  "??", "???", "–", "—", "_",
+  "??", "???", "–", "—", "_", "[]",
 }  # fmt: skip
 _SEPARATOR = re.compile(r"\s*[|;,]\s*")
 
@@ -96,7 +96,9 @@ def _merged(spellings: pd.DataFrame) -> tuple[str, ...]:
 
 def _ask_about_marks(table: Table, classes: pd.DataFrame) -> None:
   keys = spelling.category_keys(classes.index.to_numpy())
-  marks = {key for key in keys if key in _NO_LABEL} - ({"-"} if "+" in keys else set())
+  marks = {key for key in keys if _NO_LABEL & {key, key.replace("_", " ")}} - (
+    {"-"} if "+" in keys else set()
+  )
   negative = {key for key in keys if re.fullmatch(r"-(1|9+|10+)", key)}
   is_signed = set(keys) in ({"-1", "1"}, {"-1", "0"}, {"-1", "+1"})
   if not is_signed and ("-1" in negative or sum(key.startswith("-") for key in keys) == 1):
@@ -141,7 +143,8 @@ def _check(table: Table, name: str, classes: pd.DataFrame, is_asked: bool) -> No
   is_unique = len(classes) > 0.9 * total and (len(classes) > 50 or 5 < total == table.size)
   if not is_asked and is_unique and (others[1:] or len(classes) > 50):
     raise InputError(f"{column} differs for every node, as a name does: {example}.{elsewhere}")
-  if not is_asked and not is_numeric and (several := _with_several_labels(classes.index)):
+  has_decimal_commas = is_numeric and table.delimiter == ";"
+  if not is_asked and not has_decimal_commas and (several := _with_several_labels(classes.index)):
     raise table.error(
       classes["first"][several],
       f"{shown(classes.text[several])} in column {name!r} holds several labels, which is not "
@@ -162,8 +165,11 @@ def _with_several_labels(keys: Sequence[str]) -> str | None:
   sets = pd.Series(list(parts.values())).value_counts().to_dict()
   for key, own in parts.items():
     shared = sum(uses[part] > 1 for part in own)
-    is_alone_too = any(frozenset([part]) in sets for part in own)
+    is_reordered = sets[own] > 1
     is_a_list = key.startswith(("[", "{")) or "|" in key
-    if len(own) > 1 and (sets[own] > 1 or shared >= 2 - is_a_list and (is_alone_too or is_a_list)):
+    has_a_lone_part = any(frozenset([part]) in sets for part in own)
+    if len(own) > 1 and (
+      is_reordered or (is_a_list and shared) or (has_a_lone_part and shared > 1)
+    ):
       return key
   return None

@@ -1,6 +1,7 @@
 """Edges that come as a matrix: an adjacency matrix, or PyG's two rows of ends."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,13 +49,16 @@ def from_adjacency_matrix(table: Table, known: Sequence[np.ndarray]) -> Table | 
     row_ids = texts(table.index[0])
   if body.size != len(columns) or not _holds_a_matrix(body, columns):
     return None
+  # Names that are just positions say nothing about the ids.
+  is_named = has_column_ids and any(
+    text.lstrip("VX") != str(i + (column_ids[0] != "0")) for i, text in enumerate(column_ids)
+  )
   if row_ids is None:
-    # Names that are just positions say nothing about the ids.
-    is_named = has_column_ids and any(
-      text.lstrip("VX") != str(i + (column_ids[0] != "0")) for i, text in enumerate(column_ids)
-    )
     row_ids = column_ids = column_ids if is_named else _ids_in_order(table, known, body.size)
   elif not has_column_ids or set(row_ids) != set(column_ids):
+    as_in_r = lambda ids: [re.sub(r"^X|\W", "", text) for text in ids]
+    if is_named and as_in_r(row_ids) != as_in_r(column_ids):
+      raise not_square(table)
     column_ids = row_ids
 
   notation, parts = Notation(body, None), []
@@ -69,6 +73,13 @@ def from_adjacency_matrix(table: Table, known: Sequence[np.ndarray]) -> Table | 
     frame["weight"] = weights
   edges = from_frame(table.source, table.name, frame, source="(row)", target="(column)")
   return dataclasses.replace(edges, place=lambda row: body.place(rows[row]))
+
+
+def not_square(table: Table) -> InputError:
+  return InputError(
+    f"{table.source} looks like a matrix, but not one with a row and a column for each node. Save "
+    "one row for each edge instead."
+  )
 
 
 def _holds_a_matrix(body: Table, columns: list[str]) -> bool:

@@ -63,7 +63,7 @@ _CODE_WORDS = {
   "sic", "mcc", "icd", "sku", "isbn", "ean", "upc", "phone", "telephone", "ssn", "pmid", "userid",
   "nodeid",
 }  # fmt: skip
-_COUNT_WORDS = {"n", "num", "count", "total", "lines", "of", "has", "is", "per"}
+_COUNT_WORDS = {"n", "num", "count", "total", "lines", "of", "has", "is", "per", "on", "by"}
 
 
 def name_key(name: object) -> str:
@@ -97,10 +97,17 @@ def are_ends(first: str, second: str) -> bool:
 
 
 def is_id_like(name: str) -> bool:
-  """An index may also be a measure, as in `price_index`, so it counts only alone."""
+  """`user_idx` is an id, but `price_idx` is a measure."""
   parts = words(name)
-  is_named_so = bool(parts) and parts[-1] in _ID_WORDS - {"index"} or parts == ["index"]
-  return is_named_so and not _COUNT_WORDS.intersection(parts)
+  if not parts or parts[-1] not in _ID_WORDS or _COUNT_WORDS.intersection(parts):
+    return False
+  return parts[-1] not in ("idx", "index") or noun(name) in ("", *ENTITIES)
+
+
+def is_serial_like(name: str) -> bool:
+  """`order_number` may be an id or a count. Its values have to tell."""
+  last = "".join(words(name)[-1:])
+  return last in ("no", "nr", "number") or (last.endswith("id") and last[:-2] in ENTITIES)
 
 
 def is_code_like(name: str) -> bool:

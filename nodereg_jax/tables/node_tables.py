@@ -123,6 +123,8 @@ def label_column(tables: Sequence[NodeTable], reading: Reading) -> tuple[int, st
   others = [name for name in table.names if name not in (id_name, *table.index)]
   if others and not reading.label and (not table.has_header or (is_labels and not others[1:])):
     return searched[0], others[-1]
+  if is_labels and not others:
+    raise InputError(f"{table.source} has one column, but needs two: an id and a label.")
   among = f", among {listed(others)}" if others else ""
   elsewhere = "" if is_labels else ", or pass a file of labels as --labels"
   raise InputError(f"{table.source}: name the label column with --label{among}{elsewhere}.")

@@ -90,6 +90,7 @@ def number_nodes(
     _check_joined(
       nodes, of_tables, edges, list(of_ends.values()), found, num_listed, allow_unlisted
     )
+    warnings += _labelled_alone(nodes, of_tables, list(of_ends.values()), found)
 
   keys = pa.table({"kind": found.kinds, "id": pa.array(spelling.id_keys(found.texts), TEXT)})
   order = np.asarray(pc.sort_indices(keys, [("kind", "ascending"), ("id", "ascending")]), int)
@@ -197,7 +198,7 @@ def _suspicious(
 def _other_id_column(ids: np.ndarray, tables: Sequence[NodeTable]) -> str | None:
   for table, id_name, *_ in tables:
     for name in table.names if len(ids) <= table.size else ():
-      cells = table.cells(name) if name != id_name and name not in table.index else None
+      cells = table.cells(name) if name != id_name else None
       if cells is None or cells.is_list or len(cells.values) < max(len(ids), 0.99 * table.size):
         continue
       if (
@@ -228,14 +229,28 @@ def _check_joined(
     )
     if own.kind == 0 and is_missed:
       remedy = _other_id_column(found.texts[has_edge & (found.kinds == 0)], [own])
+      or_allow = "; if they are right, pass --allow_unlisted" if share else ""
+      remedy = remedy or f"Name the columns with --id, --source and --target{or_allow}."
+      missed, reached = found.texts[rows[~has_edge[rows]][0]], found.texts[has_edge][-1]
       raise InputError(
-        f"{1 - share:.0%} of the ids in {own.table.source}, such as "
-        f"{shown(found.texts[rows[~has_edge[rows]][0]])}, are in no edge, while "
-        f"{edges[0].table.source} has ids such as {shown(found.texts[has_edge][-1])}. "
-        + (remedy or "Name the columns with --id, --source and --target" + (
-          "; if they are right, pass --allow_unlisted." if share else "."
-        ))
-      )  # fmt: skip
+        f"{1 - share:.0%} of the ids in {own.table.source}, such as {shown(missed)}, are in no "
+        f"edge, while {edges[0].table.source} has ids such as {shown(reached)}. {remedy}"
+      )
+
+
+def _labelled_alone(
+  nodes: Sequence[NodeTable], of_tables: list[np.ndarray], of_ends: list[np.ndarray], found: _Found
+) -> list[str]:
+  """Ids that only the labels have may be numbered from 1 where the edges start at 0."""
+  others = [rows for own, rows in zip(nodes, of_tables, strict=True) if not own.is_labels]
+  is_alone = np.ones(len(found.texts), bool)
+  is_alone[np.concatenate([np.zeros(0, int), *others, *of_ends])] = False
+  if not is_alone.any():
+    return []
+  return [
+    f"{is_alone.sum():,} ids among the labels, such as {shown(found.texts[is_alone][0])}, are in "
+    "no other table. Check that all the tables number the nodes alike."
+  ]
 
 
 def _check_blanks(table: Table, name: str) -> None:

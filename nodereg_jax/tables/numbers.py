@@ -14,6 +14,7 @@ from nodereg_jax.tables.cells import TEXT, Cells, missing_values
 from nodereg_jax.tables.table import Table, shown
 
 MARKS = {"point": ".", "comma": ","}
+_OTHER_MARK = {".": ",", ",": "."}
 MOSTLY = 0.9  # Below this share of numbers a column is text; above it, the rest are mistakes.
 OR_CATEGORICAL = " If the column holds codes, pass it to --categorical."
 
@@ -22,22 +23,28 @@ _PATTERNS = {
   mark: rf"^[+-]?(?:(?:{_DIGITS.format(*marks)})(?:e[+-]?\d+)?|inf(?:inity)?)$"
   for mark, marks in {".": (",", r"\."), ",": (r"\.", ",")}.items()
 }
-_CURRENCY = r"[$€£¥₹₩₽]|(?:us|r|a|c)\$|usd|eur|gbp|chf|jpy|inr|cad|aud"
+_CURRENCY = r"[$€£¥₹₩₽]|(?:us|r|a|c)\$|usd|eur|gbp|chf|jpy|inr|cad|aud|rs\.?"
 _PARTS = (
   rf"^(?P<sign>[+-]?)(?:(?P<before>{_CURRENCY}) ?)?"
   r"(?P<digits>[+-]?(?:(?:\d{1,3}(?:[ '’]\d{3})+[\d.,]*|[\d.,]+)(?:e[+-]?\d+)?|inf(?:inity)?))"
-  rf" ?(?P<unit>{_CURRENCY}|%|[\pL°/]{{1,8}}|[ck]?m[23]|)$"
+  rf" ?(?:(?P<after>{_CURRENCY}|%)|(?P<unit>(?:sq )?[\pL°/]{{1,8}}\.?|[ck]?m[23]))?$"
 )
 _NO_THOUSANDS = r"(^|\D)0?\.|\d{4}\.|\.(\d?\d?|\d{4,})($|\D)"  # Such a point sets off decimals.
 _SAMPLE = 300
 
 
 class Numbers(NamedTuple):
-  """A column as float64, NaN where missing, and the decimal mark and unit that it was read with."""
+  """A column's numbers.
+
+  Attributes:
+    values: In float64, NaN where missing.
+    marks: The decimal mark, if that matters; then the mark of thousands, if the column has any.
+    unit: That of the values.
+  """
 
   values: np.ndarray
-  mark: str | None = None
-  unit: str | None = None
+  marks: str | None = None
+  unit: str = ""
 
 
 class _Written(NamedTuple):
@@ -45,7 +52,7 @@ class _Written(NamedTuple):
 
   readings: dict[str, np.ndarray]
   is_bad: np.ndarray
-  unit: str | None = None
+  unit: str = ""
   shows_mark: bool = False
 
 
@@ -55,7 +62,7 @@ class Notation:
   Args:
     table: The table.
     asked: `point` or `comma`, if the user has said which.
-    stored: The marks of the columns in training, if this is a table to predict.
+    stored: `Numbers.marks` of the columns in training, if this is a table to predict.
   """
 
   def __init__(
@@ -77,7 +84,9 @@ class Notation:
         return None
       row = cells.spread(written.is_bad).argmax()
       problem = f"{shown(table.cell(name, row))} in column {name!r} is not a number like the rest."
-      raise table.error(row, problem + ("" if required else OR_CATEGORICAL))
+      raise table.error(
+        row, f"{problem} Correct it, or leave it blank.{OR_CATEGORICAL * (not required)}"
+      )
     is_clear = len(written.readings) == 1
     mark = next(iter(written.readings)) if is_clear else self._mark(name, cells, written)
     values = written.readings[mark]
@@ -85,30 +94,31 @@ class Notation:
       row = cells.spread(is_huge).argmax()
       problem = f"column {name!r} holds {cells.spread(values)[row]}; numbers must be finite."
       raise table.error(row, problem)
-    known = mark if written.shows_mark or not is_clear else None
-    return Numbers(cells.spread(values), known, written.unit)
+    marks = None
+    if written.shows_mark or not is_clear:
+      thousands = _OTHER_MARK[mark]
+      marks = mark + thousands * _has(cells, thousands)
+    return Numbers(cells.spread(values), marks, written.unit)
 
   def _mark(self, name: str, cells: Cells, written: _Written) -> str:
+    """The decimal mark of a column whose cells all allow both."""
     if self._fixed:
       return self._fixed
-    marks, stored = set(self._shown.values()), self._stored
-    has_changed = any(stored.get(own, mark) != mark for own, mark in self._shown.items())
-    if name in stored and not has_changed:
-      return stored[name]
-    marks = marks or set(stored.values())
+    seen, stored = "." if _has(cells, ".") else ",", self._stored
+    has_changed = any(stored.get(own, mark)[0] != mark for own, mark in self._shown.items())
+    if seen in stored.get(name, "") and not has_changed:
+      return stored[name][0]
+    marks = set(self._shown.values()) or {own[0] for own in stored.values() if seen in own}
     if len(marks) == 1:
       return marks.pop()
-    is_open = written.readings["."] != written.readings[","]
-    is_open &= ~np.isnan(written.readings["."])
-    has = lambda pattern: pc.any(pc.match_substring_regex(cells.text, pattern)).as_py()
-    delimiter = self.table.delimiter
-    if not marks and delimiter == ",":
-      return "."
-    if not marks and delimiter == ";" and not has(r"\."):
-      return ","
+    usual = {",": ".", ";": ","}.get(self.table.delimiter, ".")
+    matches = lambda pattern: pc.match_substring_regex(cells.text, pattern).true_count
     # No program writes decimals as 950 and 1.200 in one column.
-    if not marks and delimiter != ";" and not has(",") and not (has(r"^\d+$") and has(r"\.\d*0$")):
-      return "."
+    looks_grouped = matches(r"^\d{3}$") and matches(r"[.,]\d\d0$")
+    is_settled = not looks_grouped if seen == usual else self.table.delimiter == ","
+    if is_settled and not marks:
+      return usual
+    is_open = np.abs(written.readings["."] - written.readings[","]) > 0
     row = cells.spread(is_open).argmax()
     raise self.table.error(
       row,
@@ -131,7 +141,7 @@ class Notation:
 def _written(cells: Cells, unit: str | None, required: bool) -> _Written | None:
   if (plain := cells.floats) is not None:
     as_it_is = _Written({".": plain}, np.zeros(len(plain), bool))
-    if not cells.is_text or b"." not in cells.values.buffers()[2].to_pybytes():
+    if not cells.is_text or not _has(cells, "."):
       return as_it_is
     if pc.match_substring_regex(_sample(cells.values), _NO_THOUSANDS).true_count:
       return as_it_is._replace(shows_mark=True)
@@ -150,12 +160,13 @@ def _sample(values: pa.Array) -> pa.Array:
 
 def _as_people_write(text: pa.Array, unit: str | None) -> _Written:
   parts, is_present = _parts(text), ~missing_values(text)
-  sign, before, digits, after = (pc.struct_field(parts, i).fill_null("") for i in range(4))
-  digits, own_units = _joined(sign, digits), _joined(before, after)
-  digits = pc.replace_substring_regex(digits, "[ '’]", "")
+  sign, currency, digits, _, own_units = (pc.struct_field(parts, i).fill_null("") for i in range(5))
+  signed = pc.binary_join_element_wise(sign, digits, pa.scalar("", TEXT))
+  digits = pc.replace_substring_regex(signed, "[ '’]", "")
   fits = {m: np.asarray(pc.match_substring_regex(digits, p)) for m, p in _PATTERNS.items()}
   most = max(fit.sum() for fit in fits.values())
-  unit, factors = units.factors(own_units, fits["."] | fits[","], unit)
+  is_money = bool(pc.not_equal(currency, "").true_count)
+  unit, factors = units.factors(own_units, fits["."] | fits[","], unit, is_money)
   readings = {}
   for mark, fit in fits.items():
     if fit.sum() == most:
@@ -185,5 +196,7 @@ def _is_mostly_numbers(cells: Cells, written: _Written) -> bool:
   return kinds[0] > 10 and good / (good + bad) >= (0.5 if kinds[1] <= 3 else MOSTLY)
 
 
-def _joined(first: pa.Array, second: pa.Array) -> pa.Array:
-  return pc.binary_join_element_wise(first, second, pa.scalar("", TEXT))
+def _has(cells: Cells, mark: str) -> bool:
+  """Searches Arrow's buffer as a whole, which is far faster than cell by cell."""
+  text = cells.values if cells.is_text and not cells.values.offset else cells.text
+  return mark.encode() in bytes(text.buffers()[2] or b"")

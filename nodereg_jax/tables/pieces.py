@@ -10,8 +10,9 @@ import pandas as pd
 
 from nodereg_jax.config import Reading
 from nodereg_jax.tables import node_tables
-from nodereg_jax.tables.edge_tables import EdgeTable, find_ends, read_edge_table
-from nodereg_jax.tables.graph_files import GraphTables
+from nodereg_jax.tables.edge_tables import EdgeTable, read_edge_table
+from nodereg_jax.tables.ends import find_ends
+from nodereg_jax.tables.graph_tables import GraphTables
 from nodereg_jax.tables.node_tables import NodeTable
 from nodereg_jax.tables.schema import EdgeSchema
 from nodereg_jax.tables.sources import Source, as_sources
@@ -64,10 +65,11 @@ def open_edges(
   ]
   for wanted in (reading.source, reading.target, reading.weight, reading.edge_type):
     check_column(opened, wanted if opened else None)
-  edges = []
+  edges, everyone = [], pd.unique(np.concatenate([np.zeros(0, object), *known]))
   for table, index in zip(opened, shared, strict=True):
     fitting = (own.ends for own in stored if own.ends and all(table.find([e]) for e in own.ends))
-    ends = find_ends(table, reading, [name for _, name in columns], next(fitting, ()))
+    as_trained = next(fitting, stored[0].ends) if stored else None
+    ends = find_ends(table, reading, [name for _, name in columns], everyone, as_trained)
     if index is not None:
       tables[index], table = _separated(table, ids[index][0], ends, reading)
     edges.append(EdgeTable(table, ends))
@@ -92,7 +94,8 @@ def _shared_with(edges: Source, nodes: Sequence[Source]) -> int | None:
   for index, own in enumerate(nodes):
     is_same_frame = isinstance(own.content, pd.DataFrame) and own.content is edges.content
     paths = [s.content for s in (own, edges) if isinstance(s.content, pathlib.Path)]
-    if is_same_frame or (len(paths) == 2 and paths[0].resolve() == paths[1].resolve()):
+    is_same_file = len(paths) == 2 and paths[0].resolve() == paths[1].resolve()
+    if is_same_frame or (is_same_file and paths[0].suffix != ".xlsx"):  # That has sheets.
       return index
   return None
 

@@ -1,5 +1,6 @@
 """PyTorch Geometric's graphs, read without importing torch."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -41,14 +42,16 @@ def from_hetero_data(data: Any, with_labels: bool) -> tuple[list[Table], list[Ta
       labels, parts = one_per_node(on_host(store.y)), _parts(store, len(frame))
       frame["label"] = labels.where(parts != splits.NONE, None)
       frame["split"] = np.where(parts == splits.TEST, "test", "train")
-    nodes.append(from_frame(f"The {kind!r} nodes", kind, frame, id=f"{kind}_id"))
+    table = from_frame(f"The {kind!r} nodes", kind, frame, id=f"{kind}_id")
+    nodes.append(dataclasses.replace(table, kinds=(kind,)))
   for first, relation, second in data.edge_types:
     ends, weights, columns = _edges(data[first, relation, second])
     source, target, name = f"source_{first}", f"target_{second}", f"{first} {relation} {second}"
     columns = {source: ends[0], target: ends[1], **columns}
     columns |= {} if weights is None else {"weight": weights}
     frame = pd.DataFrame({column: as_column(values) for column, values in columns.items()})
-    edges.append(from_frame(f"The {name!r} edges", name, frame, source=source, target=target))
+    table = from_frame(f"The {name!r} edges", name, frame, source=source, target=target)
+    edges.append(dataclasses.replace(table, kinds=(first, second)))
   return nodes, edges
 
 
@@ -88,15 +91,17 @@ def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, Any]:
 
 def _parts(store: Any, size: int) -> np.ndarray:
   """Only `train_mask` trains, as in PyG's own protocols, so that scores can be compared."""
-  train, test = _mask(store, "train_mask", size), _mask(store, "test_mask", size)
+  train, test = _mask(store, "train", size), _mask(store, "test", size)
   test = np.zeros(size, bool) if test is None else test
   train = ~test if train is None else train
   return np.select([train, test], [splits.TRAIN, splits.TEST], splits.NONE)
 
 
-def _mask(store: Any, name: str, size: int) -> np.ndarray | None:
+def _mask(store: Any, part: str, size: int) -> np.ndarray | None:
   """From Booleans, or from the positions of the nodes."""
-  if getattr(store, name, None) is None:
+  usual = (f"{part}_{suffix}" for suffix in ("mask", "idx", "index"))
+  name = next((name for name in usual if getattr(store, name, None) is not None), None)
+  if name is None:
     return None
   mask = on_host(getattr(store, name))
   if mask.ndim == 2 and mask.shape[1] > 1:

@@ -19,6 +19,7 @@ from nodereg_jax.tables.for_training import read_for_training
 from nodereg_jax.tables.frames import from_frame
 from nodereg_jax.tables.pieces import Sources
 from nodereg_jax.tables.schema import Schema
+from nodereg_jax.tables.table import Table
 from nodereg_jax.tables.text_model import Embedder
 
 
@@ -41,8 +42,9 @@ def read_graph(
     return _as_it_is(nodes, edges, labels, environments, schema)
   if pyg.is_hetero_data(nodes):
     nodes, edges = pyg.from_hetero_data(nodes, with_labels=schema is None and labels is None)
-    has_tables = True
-  elif nodes is None and _holds_tables(edges):  # Or a DataFrame of positions.
+  if isinstance(edges, list) and not edges and _holds_tables(nodes):
+    edges = None
+  if nodes is None and _holds_tables(edges):  # Or a DataFrame of positions.
     has_ids = labels is None or isinstance(labels, pd.Series | dict) or _holds_tables(labels)
     has_tables = schema.array_width is None if schema else has_ids
   else:
@@ -55,9 +57,13 @@ def read_graph(
 
   if environments is not None:
     raise InputError("With a node table, name the environments' column with environment=.")
-  if edges is not None and not isinstance(edges, list) and not _holds_tables(edges):
+  if isinstance(edges, list) and edges and all(isinstance(own, tuple | list) for own in edges):
+    edges = dataclasses.replace(
+      from_frame("The edges", "edges", pd.DataFrame(edges)), has_header=False
+    )
+  if edges is not None and not _holds_tables(edges):
     raise InputError("A node table needs an edge table: a file or a DataFrame of ids.")
-  sources = Sources.of(nodes, edges, _label_table(labels, nodes))
+  sources = Sources.of(nodes, edges, _label_table(labels, nodes, reading))
   stored = schema.text_model if schema else None
   is_embedded = stored if schema else reading.text_model
   embedder = Embedder(reading.text_model, stored, progress) if is_embedded else None
@@ -99,13 +105,15 @@ def _read_by_position(
 def _holds_tables(given: Any) -> bool:
   items = list(given.values()) if isinstance(given, dict) else given
   items = items if isinstance(items, list | tuple) else [items]
-  is_table = lambda item: isinstance(item, str | os.PathLike | pd.DataFrame)
+  is_table = lambda item: (
+    isinstance(item, str | os.PathLike | pd.DataFrame | Table) or hasattr(item, "to_pandas")
+  )
   return bool(items) and all(is_table(item) or graph_files.is_networkx(item) for item in items)
 
 
-def _label_table(labels: Any, nodes: Any) -> Any:
+def _label_table(labels: Any, nodes: Any, reading: Reading) -> Any:
   """Labels may also be a Series or dict by id, or come in the order of a NetworkX graph's nodes."""
-  if labels is None or isinstance(labels, str | os.PathLike | pd.DataFrame):
+  if labels is None or (_holds_tables(labels) and not isinstance(labels, list | dict | tuple)):
     return labels
   if isinstance(labels, pd.Series):
     ids, values = labels.index.to_flat_index(), labels.to_numpy()
@@ -118,5 +126,10 @@ def _label_table(labels: Any, nodes: Any) -> Any:
       "With tables, the labels go by id: name a column with label=, or pass a table, a Series or a "
       "dict as labels=."
     )
-  frame = pd.DataFrame({"id": np.fromiter(ids, object), "label": arrays.one_per_node(values)})
+  # As in arrays, -1 is no label, unless the user says otherwise or it is one of two classes.
+  is_class = values.ndim == 1 and (
+    reading.unlabelled is not None or pd.Series(values).nunique() == 2
+  )
+  classes = arrays.one_per_node(values, keep_minus_one=is_class)
+  frame = pd.DataFrame({"id": np.fromiter(ids, object), "label": classes})
   return from_frame("The labels", "labels", frame, id="id")

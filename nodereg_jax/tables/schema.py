@@ -19,7 +19,7 @@ class Column:
     levels: The categories or words that get a feature; others count as none of them. Numbers that
       may be codes have some too.
     remark: Why it is ignored, or how much of it is missing.
-    notation: Its decimal mark or date order, for later tables that do not show theirs.
+    notation: Its `Numbers.marks` or date order, for later tables that do not show theirs.
     unit: What its numbers are converted to.
     width: Of its vectors, or of its text's embedding.
   """

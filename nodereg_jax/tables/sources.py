@@ -17,15 +17,16 @@ import pyarrow as pa
 
 from nodereg_jax.data import limits
 from nodereg_jax.errors import InputError
-from nodereg_jax.tables import graph_files
+from nodereg_jax.tables import graph_files, json_files
 from nodereg_jax.tables.delimited import Expected, read_delimited
 from nodereg_jax.tables.frames import from_frame
-from nodereg_jax.tables.graph_files import GraphTables
+from nodereg_jax.tables.graph_tables import GraphTables
 from nodereg_jax.tables.spelling import as_text
 from nodereg_jax.tables.table import Table, stacked
 
 # Among all code pages, a few accented letters in a table are too little to go by.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SHEETS = {"nodes": "node", "vertices": "node", "edges": "edge", "links": "edge", "labels": "label"}
 _SAVE_AS_CSV = "Save it as CSV."
 # How other things than text tables begin, and what to do with each.
 _OTHER_FORMATS = {
@@ -70,13 +71,14 @@ def as_sources(given: Any, role: str, opened: dict[Any, GraphTables]) -> list[So
       if id(item) not in opened:
         opened[id(item)] = graph_files.from_networkx("The graph", item)
       item = opened[id(item)]
-    elif not isinstance(item, pd.DataFrame | GraphTables | Table):
+    elif hasattr(item, "to_pandas"):  # Arrow's or Polars'.
+      item = item.to_pandas()
+    elif not isinstance(item, pd.DataFrame | Table):
       item = pathlib.Path(item).expanduser()
       name = item.name.partition(".")[0] or name
-      if _suffix(item) in graph_files.SUFFIXES:
+      if _suffix(item) in (*graph_files.SUFFIXES, *json_files.SUFFIXES) and not item.is_dir():
         if item not in opened:
-          with _reading(item):
-            opened[item] = graph_files.read_graph_file(str(item), _suffix(item), _bytes(item))
+          opened[item] = _read_graph_file(item)
         item = opened[item]
     sources.append(Source(name if key is None else str(key), item))
   return sources
@@ -95,22 +97,41 @@ def read_table(source: Source, role: str, expected: Expected) -> Table:
       content = content.T[-len(ends[0]) :].infer_objects().set_axis(["source", "target"], axis=1)
     return from_frame(f"The {role} table{own}", source.name, content)
   with _reading(content):
-    return _read_path(content, source.name, expected)
+    return _read_path(content, source.name, role, expected)
 
 
-def _read_path(path: pathlib.Path, name: str, expected: Expected) -> Table:
+def _read_graph_file(path: pathlib.Path) -> GraphTables:
+  with _reading(path):
+    if _suffix(path) in json_files.SUFFIXES:
+      return json_files.read_json(str(path), _bytes(path))
+    return graph_files.read_graph_file(str(path), _suffix(path), _bytes(path))
+
+
+def _read_folder(folder: pathlib.Path, name: str, role: str, expected: Expected) -> Table:
+  """The parts that Spark or Dask wrote. A subfolder such as `year=2020` gives them a column."""
+  files = sorted(p for p in folder.rglob("[!._]*") if p.is_file() and p.stat().st_size)
+  if files and all(map(_is_parquet, files)):
+    return _read_parquet(folder, name, files)
+  parts = []
+  for file in files if all("part" in file.name for file in files) else ():
+    (source,) = as_sources(file, role, {})
+    part = read_table(Source(name, source.content), role, expected)
+    keys = dict(key.split("=", 1) for key in file.relative_to(folder).parent.parts if "=" in key)
+    constants = from_frame(part.source, name, pd.DataFrame(keys, range(part.size)))
+    columns = {**part.columns, **{key: constants.columns[key] for key in keys}}
+    parts.append(dataclasses.replace(part, columns=columns))
+  if not parts or any(part.names != parts[0].names for part in parts):
+    raise InputError(f"{folder} is a folder, and not of one table's parts. Name a file in it.")
+  return dataclasses.replace(stacked(parts), source=str(folder))
+
+
+def _read_path(path: pathlib.Path, name: str, role: str, expected: Expected) -> Table:
   if path.is_dir():
-    files = sorted(part for part in path.rglob("[!._]*") if part.is_file())
-    if files and all(_is_parquet(part) for part in files):
-      return _read_parquet(path, name, files)
-    parts = [_read_path(part, name, expected) for part in files if part.name.startswith("part")]
-    if not parts or len(parts) < len(files) or any(p.names != parts[0].names for p in parts):
-      raise InputError(f"{path} is a folder, and not of one table's parts. Name a file in it.")
-    return stacked(parts)
+    return _read_folder(path, name, role, expected)
   if _is_parquet(path):
     return _read_parquet(path, name, [path])
   if _suffix(path) == ".xlsx":
-    table = read_delimited(str(path), name, _sheet_as_csv(path), expected)
+    table = read_delimited(str(path), name, _sheet_as_csv(path, role), expected)
     return dataclasses.replace(table, decimal=".")
   content, is_unicode = _as_utf_8(path, _bytes(path))
   if _suffix(path) == ".sif":
@@ -145,7 +166,7 @@ def _as_utf_8(path: pathlib.Path, content: bytes) -> tuple[bytes, bool]:
   if best is not None and (best.encoding != "utf_8" or best.bom):
     content = str(best).encode()
   if best is None or b"\0" in content:
-    raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
+    raise InputError(f"{path} is not a text table in a known encoding. Save it as CSV in UTF-8.")
   return content, best.encoding != "cp1252" or content.isascii()
 
 
@@ -158,10 +179,14 @@ def _read_parquet(path: pathlib.Path, name: str, files: list[pathlib.Path]) -> T
   return from_frame(str(path), name, frame)
 
 
-def _sheet_as_csv(path: pathlib.Path) -> bytes:
+def _sheet_as_csv(path: pathlib.Path, role: str) -> bytes:
+  """The first sheet, unless the workbook has one named for the nodes and one for the edges."""
   with zipfile.ZipFile(path) as archive:
     limits.check_text(path, sum(f.file_size for f in archive.infolist()), limits.text_bytes())
-  sheet = pd.read_excel(path, header=None, dtype=object, na_filter=False, engine="openpyxl")
+  with pd.ExcelFile(path, "openpyxl") as book:
+    named = {_SHEETS.get(title.casefold()): title for title in book.sheet_names}
+    title = named.get(role, 0) if {"node", "edge"} <= named.keys() else 0
+    sheet = pd.read_excel(book, title, header=None, dtype=object, na_filter=False)
   return sheet.map(as_text).to_csv(header=False, index=False).encode()
 
 

@@ -14,10 +14,12 @@ import pyarrow.compute as pc
 MISSING = frozenset(
   {"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "unknown"}
   | {"?", "-", "--", ".", "\\n"}
+  | {"..", "#div/0!", "#value!", "#num!", "#ref!", "#nv", "0000-00-00", "0000-00-00 00:00:00"}
 )
 # The exponent needs its sign, as programs write it: 12e3 is more likely a hash.
 _FLOAT = r"[+-]?\d{1,40}(?:\.0+|(?:\.\d{1,40})?[eE][+-]\d\d?)"
-_NEEDS_CLEANING = rf"[^ -~]|  |^ | $|^{_FLOAT}$"
+_MIDNIGHT = " 00:00:00"
+_NEEDS_CLEANING = rf"[^ -~]|  |^ | $|^{_FLOAT}$|{_MIDNIGHT}$"
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
@@ -84,7 +86,7 @@ def _clean(text: str) -> str:
   text = " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
   if re.fullmatch(_FLOAT, text, re.ASCII) and (number := decimal.Decimal(text)) == int(number):
     return str(int(number))
-  return text
+  return text.removesuffix(_MIDNIGHT)
 
 
 def _loose_keys(keys: np.ndarray) -> np.ndarray:

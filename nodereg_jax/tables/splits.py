@@ -15,13 +15,16 @@ NONE, TRAIN, VAL, TEST = -1, 0, 1, 2
 
 _PARTS = {
   **dict.fromkeys(["train", "training", "trn", "tr"], TRAIN),
-  **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "va"], VAL),
-  **dict.fromkeys(["test", "testing", "tst", "te", "holdout"], TEST),
+  **dict.fromkeys(
+    ["val", "valid", "validation", "validate", "dev", "va", "calib", "calibration"], VAL
+  ),
+  **dict.fromkeys(["test", "testing", "tst", "te", "holdout", "eval", "evaluation"], TEST),
 }
 _NO_PART = spelling.MISSING | {"unlabeled", "unlabelled", "unused", "other", "rest", "predict"}
-_TRUTH = {**dict.fromkeys(["true", "1", "yes", "t", "y"], True), "": False}
-_TRUTH |= dict.fromkeys(["false", "0", "no", "f", "n"], False)
-_MASK_WORDS = {"mask", "masks", "is", "in", "set", "split", "for", "node", "idx"}
+_TRUTH = dict.fromkeys(["true", "1", "yes", "t", "y", "wahr", "vrai", "verdadero"], True)
+_TRUTH |= dict.fromkeys(["false", "0", "no", "f", "n", "falsch", "faux", "falso"], False)
+_TRUTH |= dict.fromkeys(spelling.MISSING, False)
+_MASK_WORDS = {"mask", "masks", "is", "in", "set", "split", "for", "node", "idx", "flag"}
 _SPLIT_NAMES = ("split", "data_split", "dataset_split", "train_test", "train_val_test")
 
 
@@ -81,18 +84,30 @@ def _masks(table: Table, free: list[str], asked: str | None) -> dict[str, int]:
     words = {word for word in names.words(name) if not word.isdigit()}
     own = words - _MASK_WORDS
     if len(own) == 1 and (word := own.pop()) in _PARTS and len(word) > 2:
-      is_boolean = set(spelling.category_keys(table.cells(name).distinct.texts)) <= _TRUTH.keys()
-      if not is_boolean and words & {"mask", "masks"}:
+      is_boolean = _is_boolean(table, name)
+      if not is_boolean and words & {"mask", "masks", "is"} and _PARTS[word] != VAL:
         raise InputError(
           f"{table.source}: column {name!r} holds other values than true and false. Keep one "
           "split in it, or pass it to --ignore."
         )
       if is_boolean:
         found[name], is_bare[name] = _PARTS[word], len(words) == 1
+    elif (words == {"mask"} or name == asked) and _is_boolean(table, name):
+      found[name], is_bare[name] = TRAIN, True
   has_pair = TRAIN in found.values() and len(set(found.values())) > 1
   # Unlike `is_test`, `is_valid` is an everyday feature.
-  is_clear = lambda n: "mask" in n.casefold() or not (is_bare[n] or found[n] == VAL)
-  return {n: part for n, part in found.items() if has_pair or is_clear(n) or n == asked}
+  is_clear = lambda n: not is_bare[n] and ("mask" in n.casefold() or found[n] != VAL)
+  masks = {n: part for n, part in found.items() if has_pair or is_clear(n) or n == asked}
+  if not masks and not asked and (unclear := [name for name in found if found[name] != VAL]):
+    raise InputError(
+      f"{table.source}: column {unclear[0]!r} may be a split. If so, pass --split={unclear[0]}; "
+      f"if it is a feature, pass --categorical={unclear[0]}."
+    )
+  return masks
+
+
+def _is_boolean(table: Table, name: str) -> bool:
+  return set(spelling.category_keys(table.cells(name).distinct.texts)) <= _TRUTH.keys()
 
 
 def _is_split(table: Table, name: str, asked: str | None) -> bool:
@@ -100,24 +115,32 @@ def _is_split(table: Table, name: str, asked: str | None) -> bool:
     return True
   cells = table.cells(name)
   if names.name_key(name) in _SPLIT_NAMES:
-    return 1 < len(cells.distinct.texts) <= 6
+    return 1 < len(set(spelling.category_keys(cells.distinct.texts[:100]))) <= 6
   if cells.is_list or not len(cells.values):
     return False
   start = str(cells.values[0].as_py() or "").strip().casefold()
-  if start not in _PARTS and start not in _NO_PART:
+  if _part(start) is None and start not in _NO_PART:
     return False
   keys = set(spelling.category_keys(cells.distinct.texts[:20])) - _NO_PART
-  return (
-    keys <= _PARTS.keys()
-    and any(key in keys for key in ("train", "training", "test"))
-    and (len(keys) > 1 or not {"set", "subset", "partition", "fold"}.isdisjoint(names.words(name)))
-  )
+  parts = set(map(_part, keys))
+  is_named_so = not {"set", "subset", "partition", "fold"}.isdisjoint(names.words(name))
+  if is_named_so and parts and None not in parts:
+    return True
+  return len(keys) <= 6 and ({TRAIN, TEST} <= parts or parts == {TRAIN, VAL})
+
+
+def _part(key: str) -> int | None:
+  """Also of `PublicTest` or `val_seen`."""
+  found = {_PARTS[word] for word in names.words(key) if word in _PARTS and len(word) > 2}
+  if key in ("publictest", "privatetest"):
+    return TEST
+  return _PARTS.get(key, found.pop() if len(found) == 1 and len(key) < 20 else None)
 
 
 def _from_split(table: Table, name: str) -> np.ndarray:
   distinct = table.cells(name).distinct
   keys = spelling.category_keys(distinct.texts)
-  is_odd = np.array([key not in _PARTS and key not in _NO_PART for key in keys], bool)
+  is_odd = np.array([_part(key) is None and key not in _NO_PART for key in keys], bool)
   if is_odd.any():
     row = distinct.first_row(is_odd)
     raise table.error(
@@ -125,7 +148,7 @@ def _from_split(table: Table, name: str) -> np.ndarray:
       f"{shown(table.cell(name, row))} in column {name!r} is not train, val or test. If the column "
       "is no split, pass it to --categorical or --ignore.",
     )
-  return np.array([_PARTS.get(key, NONE) for key in keys])[distinct.codes]
+  return np.array([NONE if key in _NO_PART else _part(key) for key in keys])[distinct.codes]
 
 
 def _from_masks(table: Table, masks: dict[str, int]) -> np.ndarray:

@@ -42,7 +42,8 @@ class Table:
     delimiter: Of a text file: a hint at its decimal mark.
     decimal: The decimal mark, if the format fixes it.
     is_unicode: False if the file had to be read as Windows-1252.
-    roles: The columns that the format makes the `id`, `source`, `target` or `type`.
+    roles: The columns that the format makes the `id`, `source`, `target` or `weight`.
+    kinds: The kinds of node that it lists or joins, if the format names them.
     index: The columns that were a DataFrame's index.
   """
 
@@ -56,6 +57,7 @@ class Table:
   decimal: str | None = None
   is_unicode: bool = True
   roles: Mapping[str, str] = dataclasses.field(default_factory=dict)
+  kinds: tuple[str, ...] = ()
   index: tuple[str, ...] = ()
 
   @functools.cached_property

@@ -15,13 +15,15 @@ from nodereg_jax.tables.spelling import folded
 from nodereg_jax.tables.table import Table, shown
 
 _DATE = (
-  r"(?i)^(?:(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d))(?:$|[ t,])"
+  r"(?i)^(?:(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?/(?:19|20)\d\d"
+  r"|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d))(?:$|[ t,])"
   r"|.{0,12}\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.{0,6}\d\d)"
 )
 _TIME = (
   r"(?i)^(?P<hour>\d{1,3}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
   r"[\pZ]?(?:(?P<half>[ap])\.?m\.?)?$"
 )
+MONTHLY = "month_year"
 _SECONDS_A_DAY = 86400
 
 
@@ -48,6 +50,10 @@ def dates(table: Table, name: str, order: str | None, *, required: bool = False)
   codes, texts = cells.distinct
   is_present = ~missing_values(pa.array(texts, text.type))
   written = pd.Series(folded(texts), dtype=object)[is_present]
+  written = written.str.replace(r"(?<=\d\d) (?:[ecmp][sd]t|[cwe]es?t|bst|ist)$", "", regex=True)
+  is_monthly = not required and bool(written.str.fullmatch(r"[a-z]{3}-\d\d").all())
+  if is_monthly or order == MONTHLY:  # Excel's Jan-10 is January 2010.
+    written, order = written.str.replace(r"^([a-z]{3})-(\d\d)$", r"1-\1-\2", regex=True), MONTHLY
   leading = written.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]\d").dropna().astype(int)
   first, second = leading[0], leading[1]
   if (first > 12).any() or (second > 12).any():
@@ -69,7 +75,8 @@ def dates(table: Table, name: str, order: str | None, *, required: bool = False)
     if not required and is_bad.sum() > (1 - MOSTLY) * is_present[codes].sum():
       return None
     row = is_bad.argmax()
-    raise table.error(row, f"{shown(texts[codes[row]])} in column {name!r} is not a date.")
+    problem = f"{shown(texts[codes[row]])} in column {name!r} is not a date."
+    raise table.error(row, f"{problem} Correct it, or leave it blank.")
   return Dates(days[codes], order)
 
 

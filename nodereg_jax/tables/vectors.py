@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nodereg_jax.errors import InputError
 from nodereg_jax.tables.cells import Cells, missing_values
 from nodereg_jax.tables.numbers import MOSTLY
 from nodereg_jax.tables.table import Table, shown
@@ -48,7 +49,8 @@ def _as_lists(table: Table, name: str, cells: Cells, required: bool) -> pa.Array
     kind = cells.values.type.value_type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
       return cells.values
-    if not required and not pc.match_substring(cells.text[:50], ".").true_count:
+    is_nested = pa.types.is_nested(kind)
+    if not (required or is_nested or pc.match_substring(cells.text[:50], ".").true_count):
       return None  # A list of names, though they be digits.
   text = pc.if_else(missing_values(cells.text), None, cells.text)
   bare = lambda text: pc.replace_substring_regex(pc.ascii_lower(text), _WRAPPING, " ")
@@ -56,8 +58,16 @@ def _as_lists(table: Table, name: str, cells: Cells, required: bool) -> pa.Array
     sample = bare(text.drop_null()[:50])
     count = lambda pattern: pc.match_substring_regex(sample, pattern).true_count
     is_vector = count(_VECTOR) >= MOSTLY * len(sample) and 2 * count(_GAP) > len(sample)
-    if not is_vector or count(r"(?:^|\s)0\d"):  # A telephone number is no vector.
+    is_telephone = (
+      count(r"(?:^|\s)0\d") or pc.match_substring_regex(text[:50], r"^\(\d+\) ").true_count
+    )
+    if not is_vector or is_telephone:
       return None
+    if pc.match_substring_regex(text, r"^\(\d+, ?\[").true_count:
+      raise InputError(
+        f"{table.source}: column {name!r} holds Spark's sparse vectors. Convert them with "
+        "vector_to_array, or pass the column to --ignore."
+      )
   text = bare(text)
   for mark in ",;|":
     text = pc.replace_substring(text, mark, " ")

@@ -33,6 +33,11 @@ def read_columns(read):
     (["12.5kg", "3 KG", "500g", "0"], [12.5, 3, 0.5, 0]),
     (["1 year", "3 years", "12 years"], [1, 3, 12]),
     (["950", "1.5K", "2M"], [950, 1500, 2e6]),
+    (["$1.5M", "$2M", "#DIV/0!"], [1.5e6, 2e6, np.nan]),
+    (["2h", "30m", "1h"], [2, 0.5, 1]),
+    (["850 sq ft", "900 sq ft"], [850, 900]),
+    (["Jan-10", "Feb-10"], [14610, 14641]),
+    (["01/1971", "02/1971"], [365, 396]),
     (["4000000000", "4000000001", "4000000004"], [4000000000, 4000000001, 4000000004]),
     (["14:30", "0:15:00", "2:30 PM", "12:00 am", ""], [14.5, 0.25, 14.5, 0, np.nan]),
     (["13/01/1970", "02/01/1970", "1970-01-05", "7 Jan 1970"], [12, 1, 4, 6]),
@@ -50,7 +55,7 @@ def test_values_as_people_write_them(read_columns, cells, expected):
     (",", ["4,1", "2"], ["1.200", "950"], 1200),
     ("\t", ["4.1", "2"], ["1,200", "950"], 1200),
     (";", ["4.1", "2"], ["1.200", "950"], 1.2),
-    (";", ["4", "2"], ["1,200", "950"], 1.2),
+    (";", ["4", "2"], ["1,200", "3,125"], 1.2),
     (",", ["4", "2"], ["1,200", "950"], 1200),
     ("\t", ["4", "2"], ["1.200", "3.125"], 1.2),
   ],
@@ -60,7 +65,10 @@ def test_an_ambiguous_column_follows_its_file(read_columns, delimiter, other, pr
   assert feature(found, "price")[0] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("delimiter, cell", [("\t", "1,200"), (";", "1.200"), ("\t", "1.200")])
+@pytest.mark.parametrize(
+  "delimiter, cell",
+  [(",", "1.200"), (";", "1,200"), ("\t", "1,200"), (";", "1.200"), ("\t", "1.200")],
+)
 def test_a_file_that_shows_no_mark_is_asked_about(read_columns, delimiter, cell):
   with pytest.raises(InputError, match="row 2.*decimals or thousands.*--decimal"):
     read_columns(delimiter, x=[cell, "950"])
@@ -83,6 +91,35 @@ def test_a_later_table_may_show_another_notation(read_columns):
     feature(read_columns(";", schema, rating=["4,1", "2"], price=["1.200", "3"]), "price")[0]
     == 1200
   )
+
+
+@pytest.mark.parametrize(
+  "trained, later, expected",
+  [
+    ((",", "0.25"), (";", "1,250"), 1.25),
+    ((";", "0,25"), (",", "1.125"), 1.125),
+    ((",", "1000"), (",", "1k"), 1000),
+    ((",", "1k"), (",", "1000"), 1000),
+  ],
+)
+def test_a_later_table_is_never_off_by_a_thousand(read_columns, trained, later, expected):
+  schema = read_columns(trained[0], x=[trained[1], "2"]).schema
+  assert feature(read_columns(later[0], schema, x=[later[1], "2"]), "x")[0] == expected
+
+
+def test_a_later_table_with_no_known_category_is_named(read_columns):
+  schema = read_columns(paid=["yes", "yes", "no", "no"]).schema
+  assert "'paid'" in read_columns(",", schema, paid=["True", "False"]).warnings[0]
+
+
+def test_typed_categories_match_their_frames_csv(read):
+  days = pd.to_datetime([0, 0, 1, 1], unit="D")
+  nodes = pd.DataFrame(
+    {"id": range(4), "day": days, "rate": [1e-5, 1e-5, 0.5, 0.5], "label": [*"abab"]}
+  )
+  found = read(nodes, None, categorical=["day", "rate"])
+  later = read(nodes.to_csv(index=False), None, schema=found.schema)
+  assert later.dataset.features.sum() == found.dataset.features.sum() == 8
 
 
 def test_a_flag_settles_the_order_of_a_date(read_columns):
@@ -143,7 +180,9 @@ WORDS = [f"about {a} and {b}" for a, b in RNG.choice([*"abcdefghijkl"], (200, 2)
     ("age", RNG.binomial(60, 0.5, 200), {FeatureKind.NUMBER}),
     ("lines_of_code", DISTINCT, {FeatureKind.NUMBER}),
     ("price_index", DISTINCT, {FeatureKind.NUMBER}),
+    ("time_on_phone", DISTINCT, {FeatureKind.NUMBER}),
     ("facebook_id", DISTINCT, set()),
+    ("CustomerNo", DISTINCT, set()),
     ("token", [f"{n:x}-4{n % 9}-a{n % 7}" for n in DISTINCT], set()),
     ("note", WORDS, {FeatureKind.BAG}),
     ("tags", [RNG.choice(30, n % 5 + 1).tolist() for n in DISTINCT], {FeatureKind.BAG}),

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables import read_graph
 from nodereg_jax.tables.description import describe_edges
+from nodereg_jax.tables.schema import EdgeSchema
 from tests.tables.graphs import csv, edges, feature
 
 RNG = np.random.default_rng(0)
@@ -37,6 +40,13 @@ def test_direction_and_repeated_edges(read):
     ("protein1,protein2,combined_score", "{0},{1},700"),
     ("start_date,end_date,fromUser,toUser", "2020-01-01,2020-01-02,{0},{1}"),
     ("id,user_id,friend_id,since", "e{0}-{1},{0},{1},2019"),
+    ("payer,payee,start_hour,end_hour", "{0},{1},1,2"),
+    ("goals1,goals2,home_id,away_id", "1,2,{0},{1}"),
+    ("from_branch,to_branch,from_account,to_account", "1,2,{0},{1}"),
+    ("src,dst,target", "{0},{1},1"),
+    ("from,to,source", "{0},{1},web"),
+    ("cited,citing", "{1},{0}"),
+    (",0,1", "7{0}{1},{0},{1}"),
     ("head,relation,tail", "{0},likes,{1}"),
     (None, "{0},likes,{1}"),
     (None, "{0},{1},1289241911"),
@@ -79,6 +89,10 @@ def test_edges_as_a_matrix(read, ids, text):
     (range(11, -1, -1), csv(None, MATRIX), "adjacency matrix of 12 nodes without ids.*order"),
     (range(9), csv(None, MATRIX), "adjacency matrix .* 9 nodes are listed"),
     (range(12), csv(None, MATRIX[:, 4:]), "looks like a matrix"),
+    (IDS, pd.DataFrame(MATRIX[:, 4:], IDS).add_prefix("event").to_csv(), "looks like a matrix"),
+    (IDS, pd.DataFrame(MATRIX, IDS).add_prefix("event").to_csv(), "looks like a matrix"),
+    (range(12), csv("a,b,goals1,goals2", [(u, v, u % 2, 1) for u, v in PAIRS]), "--source"),
+    (range(12), csv(None, [(i, i % 2, (i + 1) % 12) for i in range(12)]), "--source"),
     (range(12), csv(None, (np.arange(12)[:, None] + range(4)) % 12), "several neighbours"),
     (range(12), csv("id,label", enumerate([0, 1] * 6)), "no table of edges"),
   ],
@@ -86,6 +100,13 @@ def test_edges_as_a_matrix(read, ids, text):
 def test_what_is_no_table_of_edges_is_refused(read, ids, text, message):
   with pytest.raises(InputError, match=message):
     read(nodes(ids), text)
+
+
+def test_a_model_that_kept_no_names_takes_two_ends_in_their_order(read):
+  links = csv("cited,citing", PAIRS)
+  schema = read(nodes(range(12)), links).schema
+  schema = dataclasses.replace(schema, edges=(EdgeSchema("edges"),))
+  assert pairs(read(nodes(range(12)), links, schema=schema, directed=True)) == PAIRS.tolist()
 
 
 TYPED = [(u, v, ["likes", "Likes", "hates"][i % 3]) for i, (u, v) in enumerate(PAIRS)]
@@ -150,6 +171,42 @@ def test_edge_columns_that_hold_labels_or_cannot_be_read_are_left_out(read):
   found = read(nodes(range(12)), csv("u,v,side,source_label,day,amount", rows))
   assert [column.name for column in found.schema.edges[0].used] == ["amount"]
   assert not found.dataset.relations and "--dates" in found.warnings[0]
+
+
+@pytest.mark.parametrize("elsewhere, used", [(-1, ["amount"]), (1, ["amount", "src_fraud"])])
+def test_a_label_that_was_copied_onto_the_edges_is_named(read, elsewhere, used):
+  copied = lambda i: i % 2 if i < 40 else elsewhere
+  rows = [(i, (i + step) % 60, copied(i), (i + step) % 3) for i in range(60) for step in (1, 2)]
+  found = read(nodes(range(40)), csv("u,v,src_fraud,amount", rows), allow_unlisted=True)
+  assert [column.name for column in found.schema.edges[0].used] == used
+  assert "'src_fraud'" in found.warnings[0]
+
+
+def test_later_tables_find_their_relations_by_name(read):
+  calls, texts = "u,v,amount\n0,1,2\n1,2,3\n", "u,v,amount\n0,2,\n"
+  found = read(nodes(range(3)), {"calls.csv": calls, "texts.csv": texts})
+  later = read(
+    nodes(range(3)), {"texts_feb.csv": texts, "calls_feb.csv": calls}, schema=found.schema
+  )
+  assert edges(later, "texts") == edges(found, "texts") and not later.warnings
+  found = read(nodes(range(3)), {"calls.csv": texts, "texts.csv": texts})
+  later = read(nodes(range(3)), {"a.csv": texts, "b.csv": texts}, schema=found.schema)
+  assert "a.csv stands for 'calls'" in later.warnings[0]
+
+
+@pytest.mark.parametrize(
+  "text",
+  [
+    "% sym positive\n% 3 3\n0 1 2\n1 2 1\n2 0 1\n",
+    "# src dst weight\n0 1 2\n1 2 1\n2 0 1\n",
+    "u,v,w\n0,1,2\nu,v,w\n1,2,1\n2,0,1\n",
+    "0 1 {'weight': 2}\n1 2 {'weight': 1}\n2 0 {'weight': 1.0}\n",
+    "0::1::2\n1::2::1\n2::0::1\n",
+  ],
+)
+def test_edge_lists_as_archives_publish_them(read, text):
+  found = read(nodes(range(5)), text, directed=True)
+  assert edges(found) == {("0", "1"): 2, ("1", "2"): 1, ("2", "0"): 1}
 
 
 def test_tables_with_weights_on_other_scales_count_alike(read):

@@ -182,6 +182,37 @@ def test_graph_files(read, tmp_path, suffix):
     assert_same(read(*given, label="team", labels=None), read(*tables, label="team"))
 
 
+@pytest.mark.parametrize("form", ["adjacency_data", "cytoscape_data"])
+def test_networkxs_other_json(read, form):
+  nx = pytest.importorskip("networkx")
+  graph = nx.path_graph("abc")
+  nx.set_node_attributes(graph, {"a": "x", "b": "y"}, "team")
+  found = read(json.dumps(getattr(nx, form)(graph)), None, suffix=".json", label="team")
+  assert labels(found) == {"a": "x", "b": "y"} and len(edges(found)) == 4
+
+
+@pytest.mark.parametrize("orient", ["columns", "split"])
+def test_json_as_pandas_writes_it(read, orient):
+  texts = (as_frame(text).to_json(orient=orient) for text in (NODES, EDGES))
+  assert_same(read(*texts, suffix=".json"), read())
+
+
+def test_a_workbook_may_have_a_sheet_for_each_table(read, tmp_path):
+  with pd.ExcelWriter(path := tmp_path / "graph.xlsx") as book:
+    for title, text in (("Edges", EDGES), ("Nodes", NODES)):
+      as_frame(text).to_excel(book, sheet_name=title, index=False)
+  assert_same(read(path, path), read())
+
+
+def test_the_subfolders_of_parts_are_a_column(read, write, tmp_path):
+  (tmp_path / "nodes").mkdir()
+  write("nodes/split=train/part-0.csv", "id,label\n0,a\n1,b\n")
+  write("nodes/split=test/part-0.csv", "id,label\n2,a\n")
+  write("nodes/split=test/part-1.csv", "")
+  found = read(tmp_path / "nodes", "u,v\n0,1\n1,2").dataset
+  assert found.ids[found.public_split.test].tolist() == ["2"]
+
+
 def test_gml_may_list_an_edge_twice(read):
   pytest.importorskip("networkx")
   nodes = 'node [ id 0 value "a" ] node [ id 1 value "b" ]'
@@ -210,7 +241,7 @@ def test_one_file_may_hold_nodes_and_edges(read, write):
   staff = write("staff.csv", "id,age,label,boss\n0,3,a,1\n1,4,b,\n")
   expected = read("id,age,label\n0,3,a\n1,4,b\n", "u,v\n0,1")
   assert_same(read(export, export), expected)
-  assert_same(read(staff, staff, source="id", target="boss"), expected)
+  assert_same(read(staff, staff), expected)
 
 
 MANY = csv("id,x,label", [(f"n{i}", f"{i}.5", i % 2) for i in range(40)])

@@ -59,6 +59,7 @@ def test_classes_that_only_look_odd_are_classes(read_labels, classes):
   [
     (["a|b", "a", "c", "c|a"], "row 2.*several labels"),
     (["a, b", "b, a", "c"], "several labels"),
+    (["0,1", "0", "1,2", "2"] * 3, "several labels"),
     (["['a', 'b']", "['a']", "['c']"], "several labels"),
     (np.arange(30) / 4, "looks continuous.*numeric target is not supported"),
     ([f"name {i}" for i in range(12)], "differs for every node.*--label"),
@@ -67,7 +68,7 @@ def test_classes_that_only_look_odd_are_classes(read_labels, classes):
 def test_what_is_no_classification_is_refused(read_labels, cells, message):
   with pytest.raises(InputError, match=message):
     read_labels(cells)
-  assert len(read_labels(cells, categorical="label").dataset.class_names) == len(cells)
+  assert len(read_labels(cells, categorical="label").dataset.class_names) == len(set(cells))
 
 
 def test_two_labels_for_a_node_are_refused_in_any_form(read):
@@ -99,6 +100,9 @@ MASKS = [(part == "train", part[0] == "V", part.lower() == "test") for part in P
     ("usage", [[part] for part in PARTS], {}),
     ("train_mask,val_mask,test_mask", MASKS, {}),
     ("is_train,is_val,is_test", np.array(MASKS, int), {}),
+    ("subset", [[part.replace("test", "eval")] for part in PARTS], {}),
+    ("use", [[part.replace("TEST", "test_ood")] for part in PARTS], {}),
+    ("train_flag,val_flag", [[1 if own else "NA" for own in mask[:2]] for mask in MASKS], {}),
     ("train_mask,val_mask", [mask[:2] for mask in MASKS], {}),
     ("one,two", list(zip(PARTS[::-1], PARTS, strict=True)), {"split": "two"}),
   ],
@@ -128,6 +132,7 @@ def test_test_labels_decide_nothing_about_the_columns_or_the_classes(read):
     ("split", [["train"], ["tset"], ["train"]], "row 3: 'tset'.*not train, val or test"),
     ("split", [[0], [1], [2]], "row 2: '0'.*not train, val or test"),
     ("one,two", [["train", "test"], ["test", "train"], ["train"] * 2], "several splits.*--split"),
+    ("test", [[0], [1], [0]], "may be a split.*--split=test.*--categorical=test"),
     ("train_mask,test_mask", [[1, 0], [1, 1], [1, 0]], "row 3: the node is for training"),
   ],
 )
@@ -140,5 +145,5 @@ def test_an_unclear_split_is_refused(read, header, cells, message):
 
 def test_columns_that_only_sound_like_a_split_are_features(read):
   rows = [(i, ["train", "bus"][i % 2], i % 2, i // 2, "ab"[i % 2]) for i in range(4)]
-  found = read(csv("id,travels_by,test,is_valid,label", rows), "u,v\n0,1")
+  found = read(csv("id,travels_by,test_score,is_valid,label", rows), "u,v\n0,1")
   assert found.dataset.public_split is None and "ignored" not in kinds(found).values()

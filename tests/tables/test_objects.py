@@ -49,6 +49,7 @@ FORMS = {
     pd.DataFrame(PAIRS),
     None,
   ),
+  "pairs_of_ids": lambda: (FORMS["frames"]()[0], list(map(tuple, PAIRS)), None),
   "networkx": lambda: (networkx(), None, Y),
   "pyg": lambda: (pyg(), None, None),
   "pyg_indices": lambda: (pyg(train_mask=[0, 2, 3], y=[[5], [7], [7], [5]]), None, None),
@@ -109,6 +110,16 @@ def test_hetero_data_has_kinds_and_relations():
   assert labels(found) == {0: 5, 2: 7, 3: 5} and feature(found, "x: 1").tolist() == [0, 2, 4, 6]
   assert found.dataset.relations["author writes paper"][[4, 5], [3, 2]].tolist() == [1, 1]
   assert edges(read_graph(graph, reading=DIRECTED, schema=found.schema)) == edges(found)
+
+
+@pytest.mark.parametrize("kinds", [("parent", "child"), ("user", "manager"), ("v0", "v1")])
+def test_hetero_datas_kinds_stay_apart_whatever_their_names(kinds):
+  graph = pytest.importorskip("torch_geometric.data").HeteroData()
+  graph[kinds[0]].update(tensors(x=X, y=[5, 7, 7, 5]))
+  graph[kinds[1]].num_nodes = 2
+  graph[kinds[0], "to", kinds[1]].update(tensors(edge_index=[[0, 3], [1, 0]]))
+  found = read_graph(graph, reading=DIRECTED).dataset
+  assert np.argwhere(found.adjacency.toarray()).tolist() == [[0, 5], [3, 4]]
 
 
 def test_networkx_nodes_may_be_any_object():

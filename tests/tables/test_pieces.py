@@ -102,6 +102,29 @@ def test_whether_the_second_end_is_another_kind(read, header, reading, expected,
   assert sizes(read(CUSTOMERS, csv(header, PAIRS), schema=found.schema)) == expected
 
 
+def test_a_few_first_ids_at_one_end_are_no_other_kind(read):
+  assert sizes(read(CUSTOMERS, csv("customer_id,sponsor_id", [(i, i % 2) for i in range(8)]))) == [
+    8
+  ]
+
+
+def test_labels_may_call_the_ids_something_else(read):
+  found = read("customer_id,x\n1,3\n2,4\n", "u,v\n1,2", LABELS.replace("id", "client_id"))
+  assert sizes(found) == [2] and labels(found) == {"1": "a", "2": "b"}
+
+
+def test_tables_that_may_not_belong_together_are_named(read):
+  tables = {"a.csv": CUSTOMERS.replace("customer_id", "id"), "b.csv": "id,pay\n0,1\n1,2\n"}
+  assert "joined by id" in read(tables, "u,v\n0,1").warnings[0]
+  assert "'2'" in read(None, "u,v\n0,1\n", LABELS).warnings[0]
+
+
+def test_minus_one_in_a_series_may_be_a_class(read):
+  assert set(labels(read(None, "u,v\n0,1", pd.Series([-1, 1]))).values()) == {-1, 1}
+  found = read(None, "u,v\n0,1\n1,2", pd.Series([-1, 0, 1]), unlabelled=())
+  assert found.dataset.class_names == [-1, 0, 1]
+
+
 def test_one_table_may_list_both_sides(read):
   nodes = "id,label\nc1,a\nc2,b\nm1,\n"
   assert sizes(read(nodes, "customer,merchant\nc1,m1\nc2,m1\n")) == [3]
