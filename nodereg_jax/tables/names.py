@@ -61,7 +61,7 @@ ENTITIES = _PEOPLE | {
 _CODE_WORDS = {
   "code", "zip", "zipcode", "postcode", "postalcode", "plz", "cep", "pincode", "fips", "naics",
   "sic", "mcc", "icd", "sku", "isbn", "ean", "upc", "phone", "telephone", "ssn", "pmid", "userid",
-  "nodeid",
+  "nodeid", "postal",
 }  # fmt: skip
 _COUNT_WORDS = {"n", "num", "count", "total", "lines", "of", "has", "is", "per", "on", "by"}
 
@@ -117,4 +117,4 @@ def is_code_like(name: str) -> bool:
 
 
 def is_unnamed(name: str) -> bool:
-  return bool(re.fullmatch(r"column \d+|Unnamed: \d+", name))
+  return bool(re.fullmatch(r"column \d+|Unnamed: \d+|\.\.\.\d+", name))

@@ -15,7 +15,7 @@ from nodereg_jax.tables.cells import TEXT, Distinct
 from nodereg_jax.tables.edge_tables import ANY_KIND, EdgeTable
 from nodereg_jax.tables.kinds import share_among
 from nodereg_jax.tables.node_tables import NodeTable
-from nodereg_jax.tables.table import Table, shown
+from nodereg_jax.tables.table import Table, listed, shown
 
 _ALLOW = "To make nodes of such ids, pass --allow_unlisted."
 
@@ -248,8 +248,8 @@ def _labelled_alone(
   if not is_alone.any():
     return []
   return [
-    f"{is_alone.sum():,} ids among the labels, such as {shown(found.texts[is_alone][0])}, are in "
-    "no other table. Check that all the tables number the nodes alike."
+    f"Some ids among the labels are in no other table: {listed(found.texts[is_alone].tolist(), 3)}. "
+    "Check that all the tables number the nodes alike."
   ]
 
 

@@ -14,7 +14,17 @@ import pyarrow.compute as pc
 MISSING = frozenset(
   {"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "unknown"}
   | {"?", "-", "--", ".", "\\n"}
-  | {"..", "#div/0!", "#value!", "#num!", "#ref!", "#nv", "0000-00-00", "0000-00-00 00:00:00"}
+  | {
+    "..",
+    "n.a.",
+    "#div/0!",
+    "#value!",
+    "#num!",
+    "#ref!",
+    "#nv",
+    "0000-00-00",
+    "0000-00-00 00:00:00",
+  }
 )
 # The exponent needs its sign, as programs write it: 12e3 is more likely a hash.
 _FLOAT = r"[+-]?\d{1,40}(?:\.0+|(?:\.\d{1,40})?[eE][+-]\d\d?)"

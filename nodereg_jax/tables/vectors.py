@@ -11,8 +11,8 @@ from nodereg_jax.tables.table import Table, shown
 
 _NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|nan|inf)"
 _GAP = r"[\s,;|]"
-# What Python, NumPy and PyTorch print around the numbers.
-_WRAPPING = r"(?:dtype|device)=[\w.:']+|(?:np\.)?(?:array|tensor|float\d+|int\d+)\(|[\[\](){}]"
+# What Python, NumPy, PyTorch and R print around the numbers.
+_WRAPPING = r"(?:dtype|device)=[\w.:']+|(?:np\.)?(?:array|tensor|float\d+|int\d+|^c)\(|[\[\](){}]"
 _VECTOR = rf"^{_GAP}*{_NUMBER}(?:{_GAP}+(?:{_NUMBER}|\.\.\.))*{_GAP}*$"
 
 
@@ -69,6 +69,8 @@ def _as_lists(table: Table, name: str, cells: Cells, required: bool) -> pa.Array
         "vector_to_array, or pass the column to --ignore."
       )
   text = bare(text)
+  if pc.match_substring_regex(text[:50], r"\d,\d+ ?[;|]").true_count:  # As in 0,5; 0,25.
+    text = pc.replace_substring(text, ",", ".")
   for mark in ",;|":
     text = pc.replace_substring(text, mark, " ")
   text = pc.ascii_trim_whitespace(text)
