@@ -247,10 +247,8 @@ def _labelled_alone(
   is_alone[np.concatenate([np.zeros(0, int), *others, *of_ends])] = False
   if not is_alone.any():
     return []
-  return [
-    f"Some ids among the labels are in no other table: {listed(found.texts[is_alone].tolist(), 3)}. "
-    "Check that all the tables number the nodes alike."
-  ]
+  ids = listed(found.texts[is_alone].tolist(), 3)
+  return [f"Some ids among the labels are in no other table: {ids}. Are all numbered alike?"]
 
 
 def _check_blanks(table: Table, name: str) -> None:
