@@ -1,4 +1,4 @@
-"""`fit` on real files as they are, with and without what their edges, kinds and text add.
+"""`fit` on real files as they are, with and without what edge columns and a text model add.
 
   python -m experiments.real_tables --data_dir=DIR --datasets=bitcoin_otc,aminer
 
@@ -41,7 +41,7 @@ _GRAPHS = {
     ("paper_author.csv", "paper_reference.csv"),
     "label",
     20,
-    {"default": {}, "as one kind of node": {"bipartite": False}},
+    {"default": {}},
   ),
   "cora_abstracts": Graph(
     "nodes.csv",

@@ -126,7 +126,7 @@ def _environments(
   index, name = next(((i, name) for i in own if (name := tables[i].named(wanted))), (0, None))
   if name is None:
     raise InputError(
-      f"No node table has the column {wanted!r}, the environment. If it is in a table of its own, "
+      f"The nodes have no column {wanted!r}, the environment. If it is in a table of its own, "
       "add that to --nodes."
     )
   distinct = tables[index].cells(name).distinct

@@ -154,7 +154,7 @@ def test_musaes_tables_win_if_they_are_complete(data_dir, pyg_twitch, tmp_path, 
 
 
 def test_results_on_one_twitch_layout_are_not_taken_for_the_others(data_dir, pyg_twitch, tmp_path):
-  values = {"dataset": "twitch", "scenario": "shift", "runs": 1, "epochs": 1}
+  values = {"dataset": "twitch", "scenario": "shift", "method": "erm", "runs": 1, "epochs": 1}
   config = experiment_of(values | {"data_dir": str(pyg_twitch)})
   assert "MUSAE" not in describe_data(Cells(tmp_path / "cells").results(config))
   assert Cells(tmp_path / "cells").saved(config)

@@ -55,11 +55,11 @@ def test_positions_span_the_leading_singular_vectors(sizes, heaviest):
   assert_close(found @ found.T, expected @ expected.T, 0.02)
 
 
-@pytest.mark.parametrize("num_classes", [2, 4])
-def test_stored_trees_predict_what_scikit_learn_does(num_classes):
+@pytest.mark.parametrize("num_classes, bins", [(2, 255), (4, 255), (2, 15)])
+def test_stored_trees_predict_what_scikit_learn_does(num_classes, bins):
   x, y = np.random.default_rng(0).normal(size=(400, 5)), np.arange(200) % num_classes
   x[:200, 0] += y
-  options = {"max_iter": 10, "min_samples_leaf": 3}
+  options = {"max_iter": 10, "min_samples_leaf": 3, "max_bins": bins}
   expected = HistGradientBoostingClassifier(**options).fit(x[:200], y).predict_proba(x)
   logits = trees.apply_trees(trees.fit_trees(x[:200], y, 0, **options), x)
   assert_close(scipy.special.softmax(logits, axis=1), expected)

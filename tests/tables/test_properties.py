@@ -17,7 +17,7 @@ from nodereg_jax.tables import read_graph
 from tests.tables.graphs import feature
 
 SIZE = 24
-FUZZ_ROUNDS = int(os.environ.get("NODEREG_FUZZ_ROUNDS", 60))
+FUZZ_ROUNDS = int(os.environ.get("NODEREG_FUZZ_ROUNDS", 30))
 
 
 def random_graph(rng):

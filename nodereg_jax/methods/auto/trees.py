@@ -27,21 +27,38 @@ def fit_trees(x: np.ndarray, classes: np.ndarray, seed: int, **options: Any) -> 
 
   mass = np.sqrt(np.bincount(classes))
   model = HistGradientBoostingClassifier(early_stopping=False, random_state=seed % 2**32, **options)
+  weights = len(classes) / mass.sum() / mass[classes]
+  edges = [_bin_edges(column, weights, model.max_bins) for column in x.T]
+  bins = np.stack([np.searchsorted(*pair) for pair in zip(edges, x.T, strict=True)], axis=1)
   # On a busy machine OpenMP's threads spin, waiting for each other, and take many times longer.
   with threadpoolctl.threadpool_limits(1, "openmp"):
-    model.fit(x, classes, sample_weight=len(classes) / mass.sum() / mass[classes])
-    expected = np.log(np.maximum(model.predict_proba(x[:1])[0], 1e-300)) - np.log(mass)
+    model.fit(bins, classes, sample_weight=weights)
+    expected = np.log(np.maximum(model.predict_proba(bins[:1])[0], 1e-300)) - np.log(mass)
   trees = [tree.nodes for iteration in model._predictors for tree in iteration]
   roots = np.cumsum([0, *map(len, trees[:-1])])
   forest = {
     name: np.concatenate([t[name] for t in trees]).astype(kind) for name, kind in _FIELDS.items()
   }
+  for node in np.flatnonzero(~forest["is_leaf"]):  # From halfway between two bins to their edge.
+    column, between = forest["feature_idx"][node], forest["num_threshold"][node]
+    forest["num_threshold"][node] = edges[column][int(between)]
   children = [
     np.stack([t["left"], t["right"]], 1) + root for t, root in zip(trees, roots, strict=True)
   ]
   forest |= {"roots": roots.astype(np.int32), "children": np.vstack(children).astype(np.int32)}
   forest["offsets"] = np.zeros(len(mass), np.float32)
   return forest | {"offsets": (expected - apply_trees(forest, x[:1])[0]).astype(np.float32)}
+
+
+def _bin_edges(column: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+  """Weighted quantiles. scikit-learn finds the same one by one, which takes longer than the fit."""
+  values, rows = np.unique(column.astype(np.float64), return_inverse=True)
+  if len(values) <= most:
+    return (values[:-1] + values[1:]) / 2
+  shares, wanted = np.cumsum(np.bincount(rows, weights)) / weights.sum(), np.arange(1, most) / most
+  low, high = (values[np.searchsorted(shares, wanted + slack)] for slack in (-1e-12, 1e-12))
+  edges = (low + high) / 2
+  return edges[np.unique(np.searchsorted(values, edges, "right"), return_index=True)[1]]
 
 
 def apply_trees(forest: Named, x: np.ndarray) -> np.ndarray:
