@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/nodereg run --out=out/demo
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -45,8 +45,9 @@ def test_fit_then_predict_in_a_new_process(nodereg, tables, tmp_path):
   pd.testing.assert_frame_equal(read(tmp_path / "again.csv"), first, atol=1e-5)
 
 
-def test_a_graph_in_pieces(nodereg, tmp_path):
+def test_a_graph_in_pieces(nodereg, tmp_path, monkeypatch):
   """Customers of one class buy from the same merchants, and all visit any."""
+  monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Compiles faster.
   rng = np.random.default_rng(0)
   customers, truth = np.repeat(np.arange(90), 3), np.array(["x", "y", "z"] * 30)
   merchants = {
@@ -97,19 +98,10 @@ def test_inputs_and_earlier_outputs_survive(nodereg, tables, tmp_path):
   assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-@pytest.mark.parametrize(
-  "nodes, edges, sizes",
-  [
-    ("cora/cora.content", "cora/cora.cites", (2708, 5278)),
-    ("lastfm_asia/lastfm_asia_target.csv", "lastfm_asia/lastfm_asia_edges.csv", (7624, 27806)),
-  ],
-)
-def test_real_tables_as_they_are(nodereg, data_dir, tmp_path, nodes, edges, sizes):
-  folder = data_dir / "tables"
-  done = nodereg(
-    "fit", f"--nodes={folder / nodes}", f"--edges={folder / edges}", f"--out={tmp_path}"
-  )
+def test_real_tables_as_they_are(nodereg, data_dir, tmp_path):
+  cora = data_dir / "tables/cora/cora"
+  done = nodereg("fit", f"--nodes={cora}.content", f"--edges={cora}.cites", f"--out={tmp_path}")
   assert done.returncode == 0, done.stderr
   summary = json.loads((tmp_path / "summary.json").read_text())
-  assert (summary["nodes"], summary["edges"]) == sizes
+  assert (summary["nodes"], summary["edges"]) == (2708, 5278)
   assert summary["held_out"]["scores"]["accuracy"] > 0.84

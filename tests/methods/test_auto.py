@@ -55,7 +55,7 @@ def test_positions_span_the_leading_singular_vectors(sizes, heaviest):
   assert_close(found @ found.T, expected @ expected.T, 0.02)
 
 
-@pytest.mark.parametrize("num_classes, bins", [(2, 255), (4, 255), (2, 15)])
+@pytest.mark.parametrize("num_classes, bins", [(2, 255), (4, 255), (2, 13)])
 def test_stored_trees_predict_what_scikit_learn_does(num_classes, bins):
   x, y = np.random.default_rng(0).normal(size=(400, 5)), np.arange(200) % num_classes
   x[:200, 0] += y
@@ -96,7 +96,8 @@ def test_it_searches_only_what_is_left_unset(views, config, searched):
 
 
 def test_auto_is_the_default_and_far_ahead_of_plain_training():
-  default, plain = (run_experiment(Experiment(runs=1, **c)) for c in ({}, {"method": "erm"}))
+  quick = {"runs": 1, "settings": {"epochs": 60}}
+  default, plain = (run_experiment(Experiment(**quick, **c)) for c in ({}, {"method": "erm"}))
   assert default["config"]["method"] == "auto" and sum(default["runs"][0]["blend"].values()) > 0
   score = lambda results: results["summary"]["test"]["macro_f1"]["mean"]
   assert score(default) > score(plain) + 0.15

@@ -153,6 +153,12 @@ def test_a_wide_table_of_zeros_stays_sparse(read):
   np.testing.assert_array_equal(dense(data.features)[data.rows], x)
 
 
+def test_a_real_graph_without_features(read, data_dir):
+  stem = data_dir / "tables/lastfm_asia/lastfm_asia"
+  found = read(*(stem.with_name(f"{stem.name}_{part}.csv") for part in ("target", "edges")))
+  assert (len(labels(found)), len(edges(found))) == (7624, 2 * 27806)
+
+
 def test_a_table_beyond_the_memory_is_refused(read, monkeypatch):
   monkeypatch.setattr(limits, "available_bytes", lambda: 600)
   with pytest.raises(InputError, match="unpacks to over"):
