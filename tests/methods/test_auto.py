@@ -58,6 +58,7 @@ def test_positions_span_the_leading_singular_vectors(sizes, heaviest):
 @pytest.mark.parametrize("num_classes, bins", [(2, 255), (4, 255), (2, 13)])
 def test_stored_trees_predict_what_scikit_learn_does(num_classes, bins):
   x, y = np.random.default_rng(0).normal(size=(400, 5)), np.arange(200) % num_classes
+  x = x.astype(np.float32)  # As all blocks are. A bin's edge may be one of the values.
   x[:200, 0] += y
   options = {"max_iter": 10, "min_samples_leaf": 3, "max_bins": bins}
   expected = HistGradientBoostingClassifier(**options).fit(x[:200], y).predict_proba(x)
