@@ -82,12 +82,15 @@ def _of_numbers(name: str, cells: Cells, numbers: Numbers, may_be_codes: bool) -
   if not (column.is_used and may_be_codes) or numbers.unit:
     return column
   is_a_time = not {"time", "timestamp", "ts", "at"}.isdisjoint(names.words(name))
-  is_too_long = np.fmin.reduce(values) > 1e14 and not is_a_time  # For a count or an amount.
+  largest = np.fmax.reduce(values)
+  is_too_long = (
+    largest > 1e14 and np.fmin.reduce(values) > 1e14 and not is_a_time
+  )  # For a count or an amount.
   if names.is_unnamed(name) or names.is_serial_like(name) or is_too_long:
     is_whole = not np.any(values % 1)
     if is_whole and len(np.unique(values)) == len(values):
       return Column(name, "ignored", remark="identifiers")
-  if np.fmax.reduce(values) < 5 or np.any(values[:100] % 1 > 0):
+  if largest < 5 or np.any(values[:100] % 1 > 0):
     return column
   if cells.is_text and pc.match_substring_regex(cells.text, r"^0\d{2,}$").true_count:
     return _of_codes(name, cells)

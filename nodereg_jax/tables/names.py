@@ -1,5 +1,6 @@
 """What a column's name says about it."""
 
+import functools
 import re
 
 IDS = ("id", "node_id", "nodeid", "node", "vertex", "vertex_id")
@@ -71,6 +72,7 @@ def name_key(name: object) -> str:
   return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
 
 
+@functools.lru_cache(2**15)  # A wide table's names are each asked about many times.
 def words(name: str) -> list[str]:
   """`txId1` has the words tx, id and 1."""
   return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())

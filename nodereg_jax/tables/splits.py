@@ -116,7 +116,7 @@ def _is_split(table: Table, name: str, asked: str | None) -> bool:
   cells = table.cells(name)
   if names.name_key(name) in _SPLIT_NAMES:
     return 1 < len(set(spelling.category_keys(cells.distinct.texts[:100]))) <= 6
-  if cells.is_list or not len(cells.values):
+  if cells.is_list or not len(cells.values) or cells.floats is not None:
     return False
   start = str(cells.values[0].as_py() or "").strip().casefold()
   if _part(start) is None and start not in _NO_PART:
