@@ -175,8 +175,9 @@ def _read_parquet(path: pathlib.Path, name: str, files: list[pathlib.Path]) -> T
 
   shapes = map(pyarrow.parquet.read_metadata, files)
   limits.check_text(path, sum(4 * s.num_rows * s.num_columns for s in shapes), limits.text_bytes())
-  frame = pyarrow.parquet.read_table(path).to_pandas(types_mapper=pd.ArrowDtype)
-  return from_frame(str(path), name, frame)
+  table = pyarrow.parquet.read_table(path)
+  table.validate(full=True)  # Reading does not check that text is UTF-8.
+  return from_frame(str(path), name, table.to_pandas(types_mapper=pd.ArrowDtype))
 
 
 def _sheet_as_csv(path: pathlib.Path, role: str) -> bytes:

@@ -159,6 +159,12 @@ def test_a_real_graph_without_features(read, data_dir):
   assert (len(labels(found)), len(edges(found))) == (7624, 2 * 27806)
 
 
+def test_parquet_with_damaged_text_is_refused(read):
+  content = as_frame(NODES).to_parquet(compression=None).replace(b"blue", b"bl\xffe")
+  with pytest.raises(InputError, match="Cannot read"):
+    read(content, None, suffix=".parquet")
+
+
 def test_a_table_beyond_the_memory_is_refused(read, monkeypatch):
   monkeypatch.setattr(limits, "available_bytes", lambda: 600)
   with pytest.raises(InputError, match="unpacks to over"):
