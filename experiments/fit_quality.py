@@ -1,70 +1,112 @@
-"""Scores `fit` and its rivals on the unlabelled nodes of graphs of different kinds.
+"""Scores `fit` and its rivals on a suite of real graphs, with few labels and with many.
 
-python -m experiments.fit_quality --data_dir=DIR
+  python -m experiments.fit_quality --data_dir=DIR
+  python -m experiments.fit_quality --data_dir=DIR --part=test --seed=100 --checkout=OTHER
+
+Each case is saved when it finishes, so the same command resumes. After a change to `fit`, delete
+its saved cases or name another --out. Validation scores cover the development graphs alone.
 """
 
+import functools
+import itertools
+import json
+import multiprocessing
+import pathlib
 from collections.abc import Sequence
+from concurrent import futures
 
-import numpy as np
-from absl import app, flags
-from sklearn.metrics import f1_score
+import pandas as pd
+from absl import flags
 
-from experiments.rivals import baselines
-from experiments.rivals.graphs import CHECK, DEVELOPMENT
-from nodereg_jax.classifier import Fitting, fit
-from nodereg_jax.cli.main import guarded, use_compilation_cache
-from nodereg_jax.errors import check_name
+from experiments import runner
+from experiments.rivals.cases import METHODS, RIVALS, Case, score_case
+from experiments.rivals.graphs import DEVELOPMENT, GRAPHS, HELD_OUT, REGIMES
+from nodereg_jax import storage
+from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.report.tables import Entry
 
-_CASES = DEVELOPMENT | CHECK
-_RIVALS = {
-  "pyg": baselines.pyg,
-  "boosting": baselines.boosting,
-  "propagation": baselines.label_propagation,
-}
-
-_GRAPHS = flags.DEFINE_list("graphs", list(CHECK), f"Among {', '.join(_CASES)}.")
-_METHODS = flags.DEFINE_list("methods", ["fit", *_RIVALS], "What to score.")
-_RUNS = flags.DEFINE_integer("runs", 2, "Draws of the labels.", lower_bound=1)
-_SEED = flags.DEFINE_integer("seed", 0, "The first draw's seed.")
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "Read datasets from here.")
+_PART = flags.DEFINE_enum("part", "val", ["val", "test"], "The nodes to score.")
+_REGIMES = flags.DEFINE_list("regimes", list(REGIMES), "The kinds of draw of the labels.")
+_CHECKOUT = flags.DEFINE_string("checkout", None, "Also score the fit in this folder, as other_fit.")
+_WORKERS = flags.DEFINE_integer("workers", 1, "Cases to run side by side.", lower_bound=1)
+_CAPTION = "Scores in % on the nodes whose labels were not drawn."
 
 
-def main(_: Sequence[str]) -> None:
-  for name in _GRAPHS.value:
-    check_name("graph", name, _CASES)
-  for name in _METHODS.value:
-    check_name("method", name, ["fit", *_RIVALS])
-  use_compilation_cache()
-  for index, name in enumerate(_GRAPHS.value):
-    runs = [_score(name, _SEED.value + run) for run in range(_RUNS.value)]
-    if not index:
-      print("| Graph |", " | ".join(runs[0]), "|\n|---|" + "---|" * len(runs[0]))
-    means = (100 * np.mean([run[column] for run in runs], axis=0) for column in runs[0])
-    cells = (" / ".join(f"{value:.1f}" for value in mean) for mean in means)
-    print(f"| {name} |", " | ".join(cells), "|", flush=True)
+def main() -> None:
+  cases = _cases()
+  if runner.TRAIN.value:
+    _run([case for case in cases if not _file(case).exists()])
+  saved = [case for case in cases if _file(case).exists()]
+  if not saved:
+    raise InputError(f"No case is saved in {runner.output('fit_quality')}.")
+  scores = pd.DataFrame([case._asdict() | json.loads(_file(case).read_text()) for case in saved])
+  runner.publish("fit_quality", _CAPTION, _entries(scores))
 
 
-def _score(name: str, seed: int) -> dict[str, list[float]]:
-  """Each method's macro-F1 and accuracy, and how well `fit` judges itself."""
-  make, share = _CASES[name]
-  dataset, rng = make(_DATA_DIR.value, seed), np.random.default_rng(seed)
-  known = np.full(len(dataset.labels), -1)
-  for label in range(dataset.num_classes):
-    members = rng.permutation(np.flatnonzero(dataset.labels == label))
-    known[members[: max(2, round(share * len(members)))]] = label
-  truth, row, judged = dataset.labels[known < 0], {}, {}
-  for method in _METHODS.value:
-    if method == "fit":
-      result = fit(dataset.features, dataset.adjacency, known, config=Fitting(seed=seed))
-      predicted, confidence = result.predictions.labels, result.predictions.confidence
-      claimed = result.summary["held_out"]["scores"]["accuracy"]
-      judged = {"reported accuracy / mean confidence": [claimed, confidence[known < 0].mean()]}
-    else:
-      predicted = _RIVALS[method](dataset, known)
-    predicted = predicted[known < 0]
-    row[method] = [f1_score(truth, predicted, average="macro"), np.mean(truth == predicted)]
-  return row | judged
+def _cases() -> list[Case]:
+  graphs = runner.datasets(*(DEVELOPMENT if _PART.value == "val" else GRAPHS))
+  methods = runner.methods(*(name for name in METHODS if name != "other_fit" or _CHECKOUT.value))
+  for kind, names, known in (
+    ("dataset", graphs, GRAPHS),
+    ("regime", _REGIMES.value, REGIMES),
+    ("method", methods, METHODS),
+  ):
+    for name in names:
+      check_name(kind, name, known)
+  combinations = itertools.product(runner.seeds(2), graphs, _REGIMES.value, methods)
+  return [Case(_PART.value, *combination) for combination in combinations]
+
+
+def _file(case: Case) -> pathlib.Path:
+  return runner.output("fit_quality") / f"{'-'.join(map(str, case))}.json"
+
+
+def _run(cases: Sequence[Case]) -> None:
+  if cases and not runner.DATA_DIR.value:
+    raise InputError("Name the folder that holds the suite with --data_dir.")
+  if any(case.method == "other_fit" for case in cases) and not _CHECKOUT.value:
+    raise InputError("other_fit needs the folder of another checkout, as --checkout.")
+  folder = pathlib.Path(runner.DATA_DIR.value or ".").expanduser()
+  score = functools.partial(score_case, folder=folder, checkout=_CHECKOUT.value)
+  pool = futures.ProcessPoolExecutor(_WORKERS.value, multiprocessing.get_context("spawn"))
+  try:
+    with storage.output_folder(runner.output("fit_quality")):
+      jobs = {pool.submit(score, case): case for case in cases}
+      for job in futures.as_completed(jobs):
+        storage.write_json(_file(jobs[job]), job.result())
+        print(*jobs[job], f"{100 * job.result()['macro_f1']:.1f}", flush=True)
+  finally:
+    pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _entries(scores: pd.DataFrame) -> list[Entry]:
+  """Means over the draws. The best rival is picked for each graph and regime, in hindsight."""
+  keys = ["graph", "regime"]
+  f1 = 100 * scores.pivot_table("macro_f1", keys, "method", sort=False)
+  if rivals := [name for name in RIVALS if name in f1]:
+    f1["best rival"] = f1[rivals].max(axis=1, skipna=False)
+  by_graph = f1.groupby("graph", sort=False).mean(skipna=False)
+  is_held_out = by_graph.index.isin(HELD_OUT)
+  means = {
+    "All graphs": by_graph,
+    "Development graphs": by_graph[~is_held_out],
+    "Held-out graphs": by_graph[is_held_out],
+    **{REGIMES[regime]: rows for regime, rows in f1.groupby("regime", sort=False)},
+  }
+  tables = {
+    "Mean macro-F1": pd.DataFrame({k: v.mean(skipna=False) for k, v in means.items()}).T,
+    "Macro-F1 over the regimes": by_graph,
+  }
+  ours = scores[scores.method == "fit"]
+  ours = 100 * ours.groupby(keys, sort=False)[["accuracy", "confidence", "majority", "auc"]].mean()
+  for regime, rows in f1.join(ours.add_prefix("fit: ")).groupby("regime", sort=False):
+    tables[REGIMES[regime]] = rows.droplevel("regime")
+  return [
+    Entry(section, row, column, value)
+    for section, table in tables.items()
+    for (row, column), value in table.astype(float).stack().dropna().items()
+  ]
 
 
 if __name__ == "__main__":
-  guarded(lambda: app.run(main))
+  runner.launch(main)

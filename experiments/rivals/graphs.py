@@ -1,115 +1,157 @@
-"""Graphs of different kinds, each with the labels that a user might have."""
+"""The suite of real graphs, and the labels that a user might have on them."""
 
 import dataclasses
 import pathlib
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import undirected, without_self_loops
-from nodereg_jax.data import Dataset, load_dataset
+from nodereg_jax.adjacency import undirected
+from nodereg_jax.config import Reading
+from nodereg_jax.data import Dataset, arxiv, load_dataset, twitch
 from nodereg_jax.data.dataset import binary_matrix
 from nodereg_jax.errors import InputError
+from nodereg_jax.scenarios.imbalance_splits import label_counts
+from nodereg_jax.tables import read_graph
 
+Loader = Callable[[pathlib.Path], Dataset]
 
-def block_graph(
-  seed: int,
-  *,
-  nodes: int = 4000,
-  classes: int = 5,
-  width: int = 24,
-  signal: float = 1.5,
-  degree: int = 8,
-  homophily: float = 0.05,
-) -> Dataset:
-  """Gaussian features. An edge stays in its class, goes to the next one, or (25%) goes anywhere."""
-  rng = np.random.default_rng(seed)
-  labels = rng.choice(classes, nodes, p=rng.dirichlet(np.full(classes, 8.0)))
-  senders = rng.integers(nodes, size=nodes * degree // 2)
-  draw = rng.random(len(senders))
-  wanted = (labels[senders] + (draw >= homophily)) % classes
-  members, sizes = np.argsort(labels), np.bincount(labels)
-  receivers = members[(np.cumsum(sizes) - sizes)[wanted] + rng.integers(sizes[wanted])]
-  receivers = np.where(draw > 0.75, rng.integers(nodes, size=len(senders)), receivers)
-  centers = signal * rng.normal(size=(classes, width)) / max(width, 1) ** 0.5
-  return _generated(centers[labels] + rng.normal(size=(nodes, width)), senders, receivers, labels)
-
-
-def counting_graph(seed: int, nodes: int = 4000) -> Dataset:
-  """The class is how many neighbours carry a flag: under two, two or three, or more."""
-  rng = np.random.default_rng(seed)
-  features = np.hstack([rng.random((nodes, 1)) < 0.3, rng.normal(size=(nodes, 7))])
-  senders, receivers = rng.integers(nodes, size=(2, 4 * nodes))
-  graph = _generated(features, senders, receivers, np.zeros(nodes))
-  return dataclasses.replace(graph, labels=np.digitize(graph.adjacency @ features[:, 0], [2, 4]))
-
-
-def rule_graph(seed: int, nodes: int = 4000) -> Dataset:
-  """Thresholds on three of twenty skewed columns decide the class. The edges are random."""
-  rng = np.random.default_rng(seed)
-  x = rng.normal(size=(nodes, 20))
-  labels = ((x[:, 0] > 0.3) ^ (x[:, 1] > -0.4)) * (1 + (x[:, 2] > 0.5))
-  labels = np.where(rng.random(nodes) < 0.05, rng.integers(3, size=nodes), labels)
-  senders, receivers = rng.integers(nodes, size=(2, 3 * nodes))
-  return _generated(np.exp(x), senders, receivers, labels)
-
-
-def _generated(
-  features: np.ndarray, senders: np.ndarray, receivers: np.ndarray, labels: np.ndarray
-) -> Dataset:
-  adjacency = without_self_loops(undirected(binary_matrix(senders, receivers, (len(labels),) * 2)))
-  return Dataset("generated", features.astype(np.float32), adjacency, labels, generated=True)
-
-
-def _twitch_region(data_dir: str | None, index: int) -> Dataset:
-  twitch = load_dataset("twitch", data_dir)
-  nodes = np.flatnonzero(twitch.environments == index)
-  return Dataset(
-    "twitch", twitch.features[nodes], twitch.adjacency[nodes][:, nodes], twitch.labels[nodes]
-  )
-
-
-def _lastfm(data_dir: str | None) -> Dataset:
-  folder = pathlib.Path(data_dir or ".") / "tables/lastfm_asia"
-  if not folder.is_dir():
-    raise InputError(f"Unpack https://snap.stanford.edu/data/lastfm_asia.zip into {folder}.")
-  edges, targets = (
-    np.loadtxt(folder / f"lastfm_asia_{n}.csv", int, delimiter=",", skiprows=1)
-    for n in ("edges", "target")
-  )
-  return _generated(np.zeros((len(targets), 0)), edges[:, 0], edges[:, 1], targets[:, 1])
-
-
-def _without_features(dataset: Dataset) -> Dataset:
-  return dataclasses.replace(dataset, features=sp.csr_array((len(dataset.labels), 0)))
-
-
-# The graph from a data folder and a seed, and the share of its nodes that are labelled.
-Case = tuple[Callable[[str | None, int], Dataset], float]
-
-DEVELOPMENT: dict[str, Case] = {
-  "cora": (lambda folder, seed: load_dataset("cora", folder), 0.05),
-  "cora_half": (lambda folder, seed: load_dataset("cora", folder), 0.5),
-  "cora_no_features": (lambda folder, seed: _without_features(load_dataset("cora", folder)), 0.1),
-  "blocks": (lambda folder, seed: block_graph(seed), 0.1),
-  "blocks_no_features": (lambda folder, seed: block_graph(seed, width=0), 0.1),
-  "counting": (lambda folder, seed: counting_graph(seed), 0.2),
-  "rules": (lambda folder, seed: rule_graph(seed), 0.3),
+REGIMES = {
+  "imbalanced": "2 labels against 20",
+  "five": "5 labels a class",
+  "random": "A random 5%",
+  "many": "Many labels",
 }
+_VALIDATION_SHARE = 0.3
 
-CHECK: dict[str, Case] = {
-  "photo": (lambda folder, seed: load_dataset("photo", folder), 0.03),
-  "twitch_engb": (lambda folder, seed: _twitch_region(folder, 5), 0.2),
-  "twitch_ptbr": (lambda folder, seed: _twitch_region(folder, 1), 0.5),
-  "lastfm": (lambda folder, seed: _lastfm(folder), 0.05),
-  "lastfm_half": (lambda folder, seed: _lastfm(folder), 0.5),
-  "heterophilous": (
-    lambda folder, seed: block_graph(seed + 100, classes=8, width=100, signal=2, degree=14),
-    0.05,
+
+def _benchmark(name: str) -> Loader:
+  return lambda folder: load_dataset(name, folder)
+
+
+def _arrays(name: str) -> Loader:
+  def load(folder: pathlib.Path) -> Dataset:
+    arrays = np.load(_existing(folder / "arrays" / f"{name}.npz"))
+    parts = tuple(arrays[f"attr_{part}"] for part in ("data", "indices", "indptr"))
+    features = sp.csr_array(parts, tuple(arrays["attr_shape"]), dtype=np.float32)
+    senders, receivers = arrays["edges"].T
+    adjacency = undirected(binary_matrix(senders, receivers, (features.shape[0],) * 2))
+    return Dataset(name, features, adjacency, arrays["labels"].astype(int))
+
+  return load
+
+
+def _tables(
+  name: str, nodes: str | None, edges: list[str], labels: str | None = None, **reading: Any
+) -> Loader:
+  def load(folder: pathlib.Path) -> Dataset:
+    path = _existing(folder / "tables" / name)
+    files = nodes and path / nodes, [path / file for file in edges], labels and path / labels
+    return read_graph(*files, Reading(**reading)).dataset
+
+  return load
+
+
+def _twitch_mature(region: str) -> Loader:
+  def load(folder: pathlib.Path) -> Dataset:
+    whole = load_dataset("twitch", folder)
+    nodes = np.flatnonzero(whole.environments == list(twitch.REGIONS).index(region))
+    adjacency = whole.adjacency[nodes][:, nodes]
+    return Dataset("twitch", whole.features[nodes], adjacency, whole.labels[nodes])
+
+  return load
+
+
+def _twitch_partner(region: str) -> Loader:
+  """A rare class, from a streamer's age, views and rating."""
+
+  def load(folder: pathlib.Path) -> Dataset:
+    path = _existing(folder / "Twitch" / region) / f"musae_{region}"
+    nodes = pd.read_csv(f"{path}_target.csv").drop(columns="id")
+    return read_graph(nodes, f"{path}_edges.csv", None, Reading("partner", "new_id")).dataset
+
+  return load
+
+
+def _existing(path: pathlib.Path) -> pathlib.Path:
+  if not path.exists():
+    raise InputError(f"{path} is missing; docs/datasets.md lists the suite's files.")
+  return path
+
+
+DEVELOPMENT: dict[str, Loader] = {
+  **{name: _benchmark(name) for name in ("cora", "citeseer", "pubmed", "computers", "photo")},
+  **{name: _arrays(name) for name in ("coauthor_cs", "minesweeper", "squirrel", "blogcatalog")},
+  "cora_abstracts": _tables("cora_abstracts", "nodes.csv", ["edges.csv"], label="topic"),
+  "bitcoin_otc": _tables("bitcoin_otc", None, ["ratings.csv"], "labels.csv"),
+  "aminer": _tables("aminer", "papers.csv", ["paper_author.csv", "paper_reference.csv"]),
+  "lastfm": _tables(
+    "lastfm_asia", "lastfm_asia_target.csv", ["lastfm_asia_edges.csv"], label="target"
   ),
-  "heterophilous_no_features": (
-    lambda folder, seed: block_graph(seed + 100, classes=3, width=0, degree=12, homophily=0),
-    0.03,
-  ),
+  "twitch_engb": _twitch_mature("ENGB"),
+  "twitch_ptbr": _twitch_mature("PTBR"),
+  "twitch_es_partner": _twitch_partner("ES"),
 }
+# No setting of `auto` may be chosen on these.
+HELD_OUT: dict[str, Loader] = {
+  "acm": _arrays("acm"),
+  "amherst_dorm": _tables("amherst", "nodes.csv", ["edges.csv"], label="dorm"),
+  "amherst_year": _tables("amherst", "nodes.csv", ["edges.csv"], label="year"),
+  "arxiv_bim": lambda folder: arxiv.bim_subset(arxiv.load_arxiv_structure(folder)),
+  "twitch_ru": _twitch_mature("RU"),
+  "twitch_fr": _twitch_mature("FR"),
+  "twitch_de_partner": _twitch_partner("DE"),
+  "arxiv": arxiv.load_arxiv_structure,
+}
+GRAPHS = DEVELOPMENT | HELD_OUT
+_WITH_OFFICIAL_SPLITS = ("minesweeper", "squirrel")
+
+
+class Draw(NamedTuple):
+  """One draw of labels.
+
+  Attributes:
+    training: The graph, with the drawn labels alone.
+    truth: Every node's class, or -1.
+    parts: The nodes to score, under `val` and `test`. None of them was drawn.
+  """
+
+  training: Dataset
+  truth: np.ndarray
+  parts: dict[str, np.ndarray]
+
+
+def load_graph(name: str, folder: pathlib.Path) -> Dataset:
+  """Without a split or environments, and with numbers for classes."""
+  plain: dict[str, Any] = dict.fromkeys(["public_split", "environments", "class_names", "rows"])
+  return dataclasses.replace(GRAPHS[name](folder), name=name, **plain)
+
+
+def draw_labels(graph: Dataset, regime: str, seed: int, folder: pathlib.Path) -> Draw:
+  """The same 30% of a graph's nodes are its validation part in every draw.
+
+  `many` labels 80% of the nodes, or those outside the test set of an official split, which is then
+  scored whole. A class never gives more than half of its nodes to the regimes that count by class.
+  """
+  truth = graph.labels
+  candidates = np.random.default_rng(seed).permutation(np.flatnonzero(truth >= 0))
+  is_official = regime == "many" and graph.name in _WITH_OFFICIAL_SPLITS
+  if is_official:
+    masks = np.load(folder / "arrays" / f"{graph.name}.npz")["test_masks"]
+    drawn = np.flatnonzero(~masks[seed % len(masks)])
+  elif regime in ("random", "many"):
+    drawn = candidates[: round(len(candidates) * (0.05 if regime == "random" else 0.8))]
+  else:
+    sizes = np.bincount(truth[candidates])
+    wanted = label_counts(len(sizes), 0.1) if regime == "imbalanced" else np.full(len(sizes), 5)
+    counts = np.minimum(wanted, sizes // 2)
+    drawn = np.concatenate([candidates[truth[candidates] == c][:n] for c, n in enumerate(counts)])
+  known = np.full(len(truth), -1)
+  known[drawn] = truth[drawn]
+  rest = np.setdiff1d(candidates, drawn)
+  is_val = np.random.default_rng(0).random(len(truth))[rest] < _VALIDATION_SHARE
+  parts = {"val": rest[is_val], "test": rest if is_official else rest[~is_val]}
+  return Draw(dataclasses.replace(graph, labels=known), truth, parts)

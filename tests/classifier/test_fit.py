@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from experiments.rivals.graphs import block_graph
+from tests.labelled_graphs import block_graph
 from nodereg_jax.classifier import Fitting, fit, load, save
 from nodereg_jax.classifier.validation import assign_folds
 from nodereg_jax.errors import InputError
