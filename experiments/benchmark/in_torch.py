@@ -22,6 +22,7 @@ def make_job(work: w.Workload, setup: str) -> Callable[[int, int], list[float]]:
   labels, train, val = (
     torch.tensor(x, device=_DEVICE).long() for x in (work.labels, work.train, work.val)
   )
+  train_labels, val_labels = labels[train], labels[val]
   make_model: Callable[[], Any]
   if work.seen:
     graphs = [Inputs(work, size, _DEVICE, setup != "pyg") for size in (work.seen, len(work.labels))]
@@ -38,12 +39,13 @@ def make_job(work: w.Workload, setup: str) -> Callable[[int, int], list[float]]:
     h = model.first()
     with torch.no_grad():
       logits = model.rest(h if is_rewritten else model.first(), False)
-      accuracy = (logits[val].argmax(1) == labels[val]).float().mean()
+      accuracy = (logits[val].argmax(1) == val_labels).float().mean()
     logits = model.rest(h, True)
     norms = logits.norm(dim=1)
     nodereg = F.smooth_l1_loss(norms / norms.mean().detach(), torch.ones_like(norms), beta=w.GAMMA)
     terms = nodereg + model.penalty if work.seen else nodereg
-    return F.cross_entropy(logits[train], labels[train]) + terms, accuracy
+    # On a GPU the gradient of `logits[train]` would sort the indices in every epoch.
+    return F.cross_entropy(logits.index_select(0, train), train_labels) + terms, accuracy
 
   forward = torch.compile(loss_and_accuracy) if "compiled" in setup else loss_and_accuracy
 
@@ -103,6 +105,8 @@ def _replay(epoch: Callable[[], None], epochs: int) -> None:
   with torch.cuda.stream(stream):
     _repeat(epoch, min(3, epochs))
   torch.cuda.current_stream().wait_stream(stream)
-  with torch.cuda.graph(graph):
+  # Autograd nodes that outlive an epoch, as behind CaNet's penalty, stay on their first stream.
+  with torch.cuda.graph(graph, stream=stream):
     epoch()
   _repeat(graph.replay, epochs - 3)
+  torch.cuda.synchronize()  # The graph and its memory must outlive the replays.

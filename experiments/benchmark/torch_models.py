@@ -109,6 +109,8 @@ class HandWritten(torch.nn.Module):
 
 def byte_dropout(x: torch.Tensor, rate: float) -> torch.Tensor:
   """Several times faster than F.dropout's Bernoulli draws on the CPU."""
+  if x.is_cuda:
+    return F.dropout(x, rate)  # One kernel there, against four.
   words = torch.randint(-(2**63), 2**63 - 1, (-(-x.numel() // 8),), device=x.device)
   return x * (words.view(torch.uint8)[: x.numel()].view(x.shape) >= 256 * rate) / (1 - rate)
 
