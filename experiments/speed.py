@@ -123,6 +123,7 @@ def _row(request: dict[str, Any], cold: dict[str, Any], warm: dict[str, Any]) ->
     "epochs": request["epochs"],
     "ms_per_epoch": warm["ms_by_runs"][str(request["timed_runs"][0])],
     "ms_by_runs": warm["ms_by_runs"],
+    "start_ms_by_runs": warm["start_ms_by_runs"],
     "cold_seconds": cold.get("seconds"),
     "cached_seconds": warm.get("seconds"),
     "peak_mb": cold["peak_mb"],

@@ -9,6 +9,8 @@ from typing import Any
 from experiments.benchmark.process import peak_megabytes, wait_for_turn
 from experiments.benchmark.workload import load_workload
 
+_START_EPOCHS = 3  # Those that precede the capture of a CUDA graph.
+
 
 def measure(request: dict[str, Any]) -> dict[str, Any]:
   setup, epochs = request["setup"], request["epochs"]
@@ -25,19 +27,24 @@ def measure(request: dict[str, Any]) -> dict[str, Any]:
     job(runs, 1)  # On an accelerator another number of runs compiles again.
   wait_for_turn()
 
-  def milliseconds(runs: int) -> float:
-    start = time.perf_counter()
-    job(runs, epochs)
-    return 1000 * (time.perf_counter() - start) / (runs * epochs)
+  def ms_per_run(runs: int, epochs: int) -> float:
+    times = []
+    for _ in range(1 if device == "cpu" else 2):  # A waiting GPU has lowered its clock.
+      start = time.perf_counter()
+      job(runs, epochs)
+      times.append(time.perf_counter() - start)
+    return 1000 * min(times) / runs
 
-  repeats = range(1 if device == "cpu" else 2)  # A waiting GPU has lowered its clock.
-  per_epoch = {runs: min(milliseconds(runs) for _ in repeats) for runs in request["timed_runs"]}
+  per_epoch = {runs: ms_per_run(runs, epochs) / epochs for runs in request["timed_runs"]}
+  # On a GPU, laying the graph out or capturing an epoch can take as long as many epochs.
+  starts = {runs: ms_per_run(runs, _START_EPOCHS) for runs in per_epoch if device != "cpu"}
   return {
     "finished": finished,
     "device": device,
     "peak_mb": peak,
     "val_accuracy": sum(accuracies) / len(accuracies),
     "ms_by_runs": per_epoch,
+    "start_ms_by_runs": starts,
   }
 
 
