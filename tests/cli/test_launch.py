@@ -20,7 +20,8 @@ def test_a_killed_command_resumes_to_the_same_result(tmp_path):
   assert resumed["runs"] == whole["runs"] and not any(tmp_path.glob("*/checkpoints"))
 
 
-def test_of_two_sharded_processes_only_the_first_writes(tmp_path):
+def test_of_two_sharded_processes_only_the_first_writes(tmp_path, monkeypatch):
+  monkeypatch.setenv("JAX_PLATFORMS", "cpu")  # Two processes cannot shard over one GPU.
   shared = "--epochs=9,10", "--shard_graph", "--checkpoint_seconds=0", "--num_processes=2"
   shared += (f"--coordinator_address={free_address()}",)
   outputs = run_together(

@@ -39,6 +39,7 @@ def test_both_frameworks_take_the_same_steps(monkeypatch):
   from experiments.benchmark import in_torch
 
   monkeypatch.setattr(workload, "DROPOUT", 0.0)
+  monkeypatch.setattr(in_torch, "_DEVICE", "cpu")
   work = load_workload("generated", "gcn", None)
   labels = Labels.of(work.train, work.labels[work.train])
   task = Task(graph_from_adjacency(work.features, work.adjacency), labels, None, work.num_classes)

@@ -2,12 +2,19 @@ import functools
 import json
 
 import numpy as np
+import pytest
 
 from nodereg_jax.training import train
 from tests.processes import free_address, run_together
 from tests.training.on_several_devices import NETWORKS, make_runs, numbers
 
 WORKER = "tests.training.on_several_devices"
+
+
+@pytest.fixture(autouse=True)
+def workers_on_the_cpu(monkeypatch):
+  """Only the CPU can stand in for several devices."""
+  monkeypatch.setenv("JAX_PLATFORMS", "cpu")
 
 
 @functools.cache
