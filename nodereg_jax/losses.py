@@ -210,8 +210,9 @@ def coral_loss(
   """
   rows, members = _rows_by_environment(features, environments, num_environments, where)
   sizes = members.sum(axis=1, keepdims=True)
-  centers = divide_or_zero(members @ rows, sizes)
-  centered = rows - members.T @ centers
+  # In TF32, the rounding of a large mean would pass for spread.
+  centers = divide_or_zero(jnp.matmul(members, rows, precision="highest"), sizes)
+  centered = rows - jnp.matmul(members.T, centers, precision="highest")
   scatters = jnp.stack([(own[:, None] * centered).T @ centered for own in members])
   covariances = divide_or_zero(scatters.reshape(num_environments, -1), sizes - 1)
 
@@ -255,7 +256,7 @@ def cmd_loss(
     chex.assert_rank(rows, 2)
     weights = jnp.ones(len(rows)) if mask is None else mask
     weights = divide_or_zero(weights, weights.sum())
-    mean = weights @ rows
+    mean = jnp.matmul(weights, rows, precision="highest")  # It is subtracted, twice.
     return jnp.stack([mean, *(weights @ (rows - mean) ** k for k in range(2, moments + 1))])
 
   return row_norms(moments_of(source, source_where) - moments_of(target, target_where)).sum()

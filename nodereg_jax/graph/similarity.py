@@ -25,7 +25,8 @@ def extreme_similarities(x: jax.Array, most: int, least: int) -> tuple[Similar, 
   x, size = unit_rows(x), len(x)
 
   def extremes(node: jax.Array) -> tuple[Similar, Similar]:
-    cosines, is_self = x @ x[node], jnp.arange(size) == node
+    cosines = jnp.matmul(x, x[node], precision="highest")  # TF32 would reorder close ones.
+    is_self = jnp.arange(size) == node
     high, nearest = lax.top_k(jnp.where(is_self, -jnp.inf, cosines), min(most, size - 1))
     low, farthest = lax.top_k(jnp.where(is_self, -jnp.inf, -cosines), min(least, size - 1))
     return Similar(nearest, high), Similar(farthest, -low)

@@ -38,7 +38,8 @@ def nearest_of_class(x: jax.Array, labels: Labels, positions: jax.Array) -> jax.
   def nearest(position: jax.Array) -> jax.Array:
     is_peer = labels.mask & (labels.classes == labels.classes[position])
     is_peer &= jnp.arange(len(x)) != position
-    distances = jnp.where(is_peer, squares - 2 * x @ x[position], jnp.inf)
+    products = jnp.matmul(x, x[position], precision="highest")  # Most of it cancels below.
+    distances = jnp.where(is_peer, squares - 2 * products, jnp.inf)
     return jnp.where(is_peer.any(), jnp.argmin(distances), position)
 
   return jax.lax.map(nearest, positions, batch_size=256)
