@@ -13,7 +13,6 @@ from nodereg_jax.report import figures
 from nodereg_jax.scenarios.imbalance import PROTOCOLS
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split
 from nodereg_jax.scenarios.plan import make_plan
-from nodereg_jax.scenarios.scenario import Plan
 from nodereg_jax.scenarios.scoring import score
 from nodereg_jax.training import Run, train
 
@@ -33,9 +32,9 @@ def draw(name: str, losses: Mapping[str, str]) -> None:
   task, test = protocol.task(dataset, protocol.graph(dataset), split)
   runs = []
   for config in (runner.experiment(row, dataset.name) for row in losses.values()):
-    if not isinstance(plan := make_plan(config, dataset.name), Plan):
+    if config.method == "auto":
       raise InputError("This figure needs single networks, which auto is not.")
-    runs.append(Run(task.replace(val=None), *plan, config.seed))
+    runs.append(Run(task.replace(val=None), *make_plan(config, dataset.name), config.seed))
   figure, axes = figures.panels(
     f"A GCN's three logits on {dataset.name}, as points: further out is more confident.\n"
     "Grey lines are the decision boundaries. Each column has its own scale.",

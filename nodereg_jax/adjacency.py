@@ -1,11 +1,11 @@
 """Adjacency matrices in SciPy, for one-off products that are done before they would be compiled."""
 
-import os
 from collections.abc import Callable
-from concurrent import futures
 
 import numpy as np
 import scipy.sparse as sp
+
+from nodereg_jax.parallel import cores, in_threads
 
 _CACHED_VALUES, _CACHE_LINE = 2**21, 16  # In float32s.
 
@@ -13,13 +13,20 @@ _CACHED_VALUES, _CACHE_LINE = 2**21, 16  # In float32s.
 def row_mean(adjacency: sp.sparray) -> sp.csr_array:
   """The matrix that averages over each row's entries."""
   sums = adjacency.sum(axis=1)
-  return sp.csr_array(sp.diags_array(1 / np.where(sums > 0, sums, 1)) @ adjacency)
+  return _rows_scaled(sp.csr_array(adjacency), 1 / np.where(sums > 0, sums, 1))
 
 
 def normalized(undirected: sp.sparray, *, slack: float = 0) -> sp.csr_array:
   """D^-½ A D^-½, with `slack` added to the degrees."""
-  scale = sp.diags_array(np.maximum(undirected.sum(axis=1) + slack, 1e-12) ** -0.5)
-  return sp.csr_array(scale @ undirected @ scale, dtype=np.float32)
+  scale = (np.maximum(undirected.sum(axis=1) + slack, 1e-12) ** -0.5).astype(np.float32)
+  matrix = _rows_scaled(sp.csr_array(undirected, dtype=np.float32), scale)
+  matrix.data *= scale[matrix.indices]
+  return matrix
+
+
+def with_weights(adjacency: sp.csr_array, weights: np.ndarray) -> sp.csr_array:
+  """The same edges, whose indices it shares, with other weights."""
+  return sp.csr_array((weights, adjacency.indices, adjacency.indptr), adjacency.shape)
 
 
 def with_loops(adjacency: sp.sparray) -> sp.csr_array:
@@ -57,11 +64,15 @@ def diffused(matrix: sp.csr_array, x: np.ndarray, steps: int, restart: float) ->
   return _by_columns(walked, x)
 
 
+def _rows_scaled(matrix: sp.csr_array, factors: np.ndarray) -> sp.csr_array:
+  matrix.sum_duplicates()  # Later sorting in place would scramble whatever shares its indices.
+  return with_weights(matrix, matrix.data * np.repeat(factors, np.diff(matrix.indptr)))
+
+
 def _by_columns(function: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
   """SciPy's products use one core, and halve their speed once the operand outgrows the cache."""
-  threads = os.cpu_count() or 1
-  width = min(_CACHED_VALUES // len(x), x.shape[1] // threads)
+  width = min(_CACHED_VALUES // len(x), x.shape[1] // cores())
   width = max(width // _CACHE_LINE, 1) * _CACHE_LINE
-  with futures.ThreadPoolExecutor(threads) as pool:
-    parts = pool.map(function, np.split(x, range(width, x.shape[1], width), axis=1))
-    return np.hstack(list(parts))
+  if width >= x.shape[1]:
+    return function(x)
+  return np.hstack(in_threads(function, np.split(x, range(width, x.shape[1], width), axis=1)))

@@ -110,8 +110,12 @@ class Fitting:
     True, "Let auto centre columns on the unlabelled nodes of a new environment.", kw_only=True
   )
   time_limit: float | None = option(
-    None, "Seconds to aim for, by an estimate; fit narrows its search or samples.",
+    None, "Seconds to aim for, by an estimate. With more, fit tries more; with less, it narrows.",
     kw_only=True, above=0,
+  )  # fmt: skip
+  optimize: str | None = option(
+    None, "The score that predictions serve. Default: macro_f1, or in run the protocol's.",
+    kw_only=True, choices=("macro_f1", "accuracy", "balanced_accuracy"),
   )  # fmt: skip
 
   def __post_init__(self) -> None:
@@ -200,6 +204,8 @@ class Experiment(Fitting):
     super().__post_init__()
     if self.time_limit is not None:
       raise InputError("time_limit belongs to fit; an experiment follows its protocol.")
+    if self.optimize is not None and self.method != "auto":
+      raise InputError("In an experiment, optimize belongs to --method=auto.")
     for field in dataclasses.fields(self):
       owner = field.metadata.get("scenario", self.scenario)
       if owner != self.scenario and getattr(self, field.name) != field.default:
@@ -237,7 +243,9 @@ class Reading:
   target: str | None = option(None, "The column of an edge's second end. Default: by name.")
   weight: str | None = option(None, "The column of an edge's weight. Default: by name, if any.")
   header: bool | None = option(None, "Whether the node table has a header. Default: detected.")
-  directed: bool = option(False, "Tell a node's incoming edges from its outgoing ones.")
+  directed: bool | None = option(
+    None, "Whether to tell a node's incoming edges from its outgoing ones. Default: if that helps."
+  )
   dates: str | None = option(None, "How to read 01/02/2024.", choices=("day_first", "month_first"))
   unlabelled: Sequence[str] | None = option(None, "Labels that mean the same as a blank.")
   categorical: Sequence[str] = option((), "Columns to read as categories, even if numeric.")

@@ -14,7 +14,6 @@ from nodereg_jax.data import load_dataset
 from nodereg_jax.models import Model
 from nodereg_jax.scenarios.imbalance import PROTOCOLS
 from nodereg_jax.scenarios.plan import make_plan
-from nodereg_jax.scenarios.scenario import Plan
 from nodereg_jax.training import Method, Run, Settings, loop
 from nodereg_jax.training.problem import to_problems
 
@@ -24,7 +23,6 @@ _SECONDS, _REPEATS = 0.25, 5
 def measure(request: dict[str, Any]) -> dict[str, float]:
   config = Experiment(**request)
   plan = make_plan(config, config.dataset)
-  assert isinstance(plan, Plan)
   dataset = load_dataset(config.dataset, config.data_dir)
   ((task, _),) = PROTOCOLS["paper"].tasks(dataset, 0.1, [0], plan)
   settings = dataclasses.replace(plan.settings, epochs=10**6, patience=0)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nodereg_jax.auto.experts.trees import rounded_down
 from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.tables.units import UNCONVERTED
 
@@ -18,18 +19,78 @@ def migrate(version: int, description: Stored, arrays: Stored) -> tuple[Stored, 
 
 
 def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]:
-  """It had numbers, some of which counted as a bag, then bags; and one kind of node and of edge."""
-  basis = dict(arrays["basis"])
-  is_bag = basis.pop("is_bag")
-  later_bags = len(basis.get("bags.idf", ())) - is_bag.sum()
-  is_bag = np.append(is_bag, np.ones(later_bags, bool))
-  basis["kinds"] = np.where(is_bag, FeatureKind.BAG, FeatureKind.NUMBER).astype(np.int8)
-  # The basis knows only the columns that the defence kept.
-  width = len(arrays["defence"]["kept"]) if "defence" in arrays else len(is_bag)
-  anchors = [np.zeros(len(description["ids"]), np.int32), *arrays["anchors"]]
-  added = {"basis": basis, "origins": np.zeros(width), "anchors": anchors}
+  """It had one kind of node and of edge, and predicted the most probable class."""
+  features, statistics = _features_of_format_3(arrays["basis"])
+  correction, num_classes = arrays.get("defence"), len(description["classes"])
+  # The features know only the columns that the correction kept.
+  width = len(correction["kept"]) if correction else len(features["kinds"])
+  pairs = zip(description["experts"], arrays["variables"], strict=True)
+  experts, parameters = zip(*(_expert_of_format_3(*p, num_classes) for p in pairs), strict=True)
   schema = _schema_of_format_3(description["schema"], width)
-  return description | {"relations": [], "schema": schema}, arrays | added
+  return description | {
+    "features": features,
+    "experts": experts,
+    "floor": 0.01,
+    "schema": schema,
+  }, {
+    "origins": np.zeros(width),
+    "statistics": statistics,
+    "parameters": [[own] for own in parameters],
+    "blends": arrays["blends"],
+    "decision": [np.ones(num_classes), np.zeros(num_classes)],
+    "training_graph": [np.zeros(len(description["ids"]), np.int32), *arrays["anchors"]],
+    "correction": correction,
+  }
+
+
+def _features_of_format_3(basis: Stored) -> tuple[Stored, Stored]:
+  """The spec and the statistics. It had numbers, some of which counted as a bag, then bags."""
+  is_bag = basis["is_bag"]
+  is_bag = np.append(is_bag, np.ones(len(basis.get("bags.idf", ())) - is_bag.sum(), bool))
+  features = {
+    "kinds": np.where(is_bag, FeatureKind.BAG, FeatureKind.NUMBER).tolist(),
+    "relations": [],
+    "symmetrize": False,
+    "directed": bool(basis["directed"]),
+    "weights": "given",
+    "lean": bool(basis.get("lean")),
+    "diffusions": {
+      "propagated": (10, 0.1, 0.0, bool(basis.get("full_width"))),
+      "nearby": (3, 0.2, 0.0, False),
+    },
+    "own_width": 256,
+    "smoothed_width": 128,
+    "neighbor_width": 96,
+    "relation_width": 0,
+    "narrow_width": 32,
+    "max_separate_relations": 0,
+  }
+  renamed = {"weight": "weight.median", "least": "amounts.least"}
+  statistics = {renamed.get(name, name): value for name, value in basis.items()}
+  return features, {name: value for name, value in statistics.items() if "." in name}
+
+
+def _expert_of_format_3(old: Stored, variables: Stored, num_classes: int) -> tuple[Stored, Stored]:
+  """Its description and its parameters."""
+  expert = {name: old[name] for name in ("name", "description", "blocks", "prior")}
+  if old["kind"] == "spread":
+    return expert | {"kind": "label_propagation", "sharpness": 1.0, **old["options"]}, {}
+  if old["kind"] == "trees":
+    is_leaf, own = variables["is_leaf"][:, None], np.arange(len(variables["value"]))[:, None]
+    return expert | {"kind": "boosted_trees"}, {
+      "columns": variables["feature_idx"],
+      "thresholds": rounded_down(variables["num_threshold"]),
+      "children": np.where(is_leaf, own, variables["children"]).astype(np.int32),
+      "values": variables["value"],
+      "roots": variables["roots"],
+      "offsets": variables["offsets"],
+    }
+  counts = variables.pop("counts", np.ones(num_classes, np.float32))
+  if old["kind"] == "rows":
+    return expert | {"kind": "row_network", "settings": old["settings"]}, variables
+  expert |= {name: old[name] for name in ("method", "regularizer", "options", "settings")}
+  expert |= {"kind": "graph_network", "undirected": "smoothing" in old["method"]}
+  return expert, {"variables": variables, "counts": counts}
 
 
 def _schema_of_format_3(old: Stored | None, width: int) -> Stored:

@@ -1,6 +1,6 @@
 """The model file: msgpack of arrays and one JSON text. It holds no pickle and no code.
 
-What a stored expert computes from its stored basis is part of the format. A change to either needs
+What a stored expert computes from its stored values is part of the format. A change to that needs
 a new version, and a step in `migration.py`, which the tests run on the stored old models.
 """
 
@@ -14,13 +14,17 @@ import jax
 import numpy as np
 
 from nodereg_jax import storage
-from nodereg_jax.classifier.anchors import Anchors
+from nodereg_jax.auto import Model
+from nodereg_jax.auto.blend import Blend
+from nodereg_jax.auto.decision import Decision
+from nodereg_jax.auto.experts import describe_expert, expert_from
+from nodereg_jax.auto.features.spec import FeatureSpec
+from nodereg_jax.auto.shift.correction import ShiftCorrection
+from nodereg_jax.auto.training_graph import TrainingGraph
 from nodereg_jax.classifier.migration import migrate
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
-from nodereg_jax.methods.auto import Blend, Expert
-from nodereg_jax.methods.auto.defence import Defence
 from nodereg_jax.tables import Schema
 
 MODEL_FILE = "model.msgpack"
@@ -28,26 +32,27 @@ FORMAT_VERSION = 4
 
 
 def to_bytes(model: Classifier) -> bytes:
+  learned, correction = model.learned, model.learned.correction
   description = {
     "classes": model.classes,
     "reading": dataclasses.asdict(model.reading),
     "schema": dataclasses.asdict(model.schema),
-    "relations": model.relations,
-    # Every setting is written out, so that a later change of defaults cannot reach this model.
-    "experts": [dataclasses.asdict(expert.resolved()) for expert in model.experts],
-    "embedding_expert": model.embedding_expert,
-    "ids": model.anchors.ids,
-    "environments": model.defence and model.defence.names,
+    "features": dataclasses.asdict(learned.spec),
+    "experts": list(map(describe_expert, learned.experts)),
+    "floor": learned.floor,
+    "embedding_expert": learned.embedding_expert,
+    "ids": learned.training_graph.ids,
+    "environments": correction and correction.names,
   }
   arrays = {
-    "origins": model.origins,
-    "basis": model.basis,
-    "variables": model.variables,
-    "blends": [list(blend) for blend in (model.blend, model.portable_blend) if blend],
-    "anchors": list(model.anchors[1:]),
+    "origins": learned.origins,
+    "statistics": learned.statistics,
+    "parameters": learned.parameters,
+    "blends": [list(blend) for blend in (learned.blend, learned.portable_blend) if blend],
+    "decision": list(learned.decision),
+    "training_graph": list(learned.training_graph[1:]),
+    "correction": correction and {k: v for k, v in vars(correction).items() if k != "names"},
   }
-  if model.defence:
-    arrays["defence"] = {k: v for k, v in vars(model.defence).items() if k != "names"}
   return flax.serialization.msgpack_serialize({
     "format_version": FORMAT_VERSION,
     "description": json.dumps(description, default=str),
@@ -83,20 +88,20 @@ def load(path: str | os.PathLike[str]) -> Classifier:
 
 def _from_parts(description: dict, arrays: dict) -> Classifier:
   blend, *portable = (Blend(*parts) for parts in arrays["blends"])
-  return Classifier(
-    classes=description["classes"],
-    reading=Reading(**description["reading"]),
-    schema=Schema.from_dict(description["schema"]),
+  correction = arrays["correction"]
+  learned = Model(
     origins=arrays["origins"],
-    relations=description["relations"],
-    basis=arrays["basis"],
-    experts=[Expert(**e | {"blocks": tuple(e["blocks"])}) for e in description["experts"]],
-    variables=arrays["variables"],
+    correction=correction and ShiftCorrection(names=description["environments"], **correction),
+    spec=FeatureSpec.from_dict(description["features"]),
+    statistics=arrays["statistics"],
+    experts=list(map(expert_from, description["experts"])),
+    parameters=arrays["parameters"],
+    floor=description["floor"],
     blend=blend,
     portable_blend=portable[0] if portable else None,
+    decision=Decision(*arrays["decision"]),
     embedding_expert=description["embedding_expert"],
-    anchors=Anchors(description["ids"], *arrays["anchors"]),
-    defence=Defence(names=description["environments"], **arrays["defence"])
-    if "defence" in arrays
-    else None,
+    training_graph=TrainingGraph(description["ids"], *arrays["training_graph"]),
   )
+  reading, schema = Reading(**description["reading"]), Schema.from_dict(description["schema"])
+  return Classifier(description["classes"], reading, schema, learned)

@@ -6,14 +6,13 @@ import jax
 import numpy as np
 
 from nodereg_jax import metrics
+from nodereg_jax.classifier.model import chosen_probabilities
 
 _RESAMPLES = 500
 
 
-def confusion(
-  classes: np.ndarray, predicted: np.ndarray, num_classes: int, weights: np.ndarray | None = None
-) -> np.ndarray:
-  cells = np.bincount(classes * num_classes + predicted, weights, minlength=num_classes**2)
+def confusion(classes: np.ndarray, predicted: np.ndarray, num_classes: int) -> np.ndarray:
+  cells = np.bincount(classes * num_classes + predicted, minlength=num_classes**2)
   return cells.reshape(num_classes, num_classes).astype(np.float32)
 
 
@@ -21,10 +20,10 @@ def summarize(matrix: np.ndarray) -> dict[str, Any]:
   return {name: value.tolist() for name, value in jax.device_get(_scores(matrix)).items()}
 
 
-def assess(probabilities: np.ndarray, classes: np.ndarray, repeats: int) -> dict[str, Any]:
+def assess(probabilities: np.ndarray, predicted: np.ndarray, classes: np.ndarray) -> dict[str, Any]:
   """Scores with 95% intervals, beside those of always guessing the most common label."""
-  num_classes, predicted = probabilities.shape[1], probabilities.argmax(axis=1)
-  matrix = confusion(classes, predicted, num_classes) / repeats
+  num_classes = probabilities.shape[1]
+  matrix = confusion(classes, predicted, num_classes)
   majority = np.full(len(classes), np.bincount(classes).argmax())
   # Dirichlet draws, with half a label right and half a label wrong added to each class: unlike a
   # bootstrap, they do not turn two hits out of two into certainty.
@@ -41,7 +40,7 @@ def assess(probabilities: np.ndarray, classes: np.ndarray, repeats: int) -> dict
     "intervals": intervals,
     "majority": summarize(confusion(classes, majority, num_classes)),
     "confusion": matrix.tolist(),
-    "mean_confidence": float(probabilities.max(axis=1).mean()),
+    "mean_confidence": float(chosen_probabilities(probabilities, predicted).mean()),
   }
 
 

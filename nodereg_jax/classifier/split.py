@@ -24,12 +24,13 @@ class HiddenLabels(NamedTuple):
   classes: np.ndarray
   warnings: list[str]
 
-  def assess(self, probabilities: np.ndarray) -> dict[str, Any] | None:
-    """As `scores.assess`, given every node's probabilities; None without test labels."""
+  def assess(self, probabilities: np.ndarray, predicted: np.ndarray) -> dict[str, Any] | None:
+    """As `scores.assess`, given every node's prediction; None without test labels."""
     if not len(self.nodes):
       return None
     unknown = max(self.classes.max() + 1 - probabilities.shape[1], 0)
-    return scores.assess(np.pad(probabilities[self.nodes], ((0, 0), (0, unknown))), self.classes, 1)
+    probabilities = np.pad(probabilities[self.nodes], ((0, 0), (0, unknown)))
+    return scores.assess(probabilities, predicted[self.nodes], self.classes)
 
 
 def hide_test_labels(dataset: Dataset) -> tuple[Dataset, HiddenLabels]:

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-import scipy.special
+import scipy.sparse as sp
 
-from nodereg_jax.classifier.validation import confined_classes
+from nodereg_jax.auto import Fitted, Prediction
+from nodereg_jax.auto.features.transforms import PCA
+from nodereg_jax.auto.holdout import confined_classes, stratified_sample
+from nodereg_jax.classifier import scores
 from nodereg_jax.data import Dataset
-from nodereg_jax.methods.auto import Basis, Views
-from nodereg_jax.methods.auto.experts import stratified_sample
 from nodereg_jax.tables import Schema, description
 from nodereg_jax.tables.table import listed
 
@@ -24,12 +25,14 @@ def describe_input(schema: Schema, dataset: Dataset) -> dict[str, Any]:
   }
 
 
-def describe_graph(dataset: Dataset, *, directed: bool) -> dict[str, Any]:
-  entries, loops = dataset.adjacency.nnz, np.count_nonzero(dataset.adjacency.diagonal())
+def describe_graph(dataset: Dataset, fitted: Fitted) -> dict[str, Any]:
+  spec, entries = fitted.model.spec, fitted.graph.edges().adjacency.nnz
+  loops = np.count_nonzero(dataset.adjacency.diagonal())
   return {
     "nodes": len(dataset.labels),
-    "edges": int(entries if directed else (entries + loops) // 2),
-    "directed": directed,
+    "edges": int(loops + (entries if spec.directed else entries // 2)),
+    "directed": spec.directed,
+    "weights": spec.weights,
     "classes": dataset.classes,
     "label_counts": np.bincount(dataset.labels[dataset.labels >= 0]).tolist(),
   }
@@ -49,17 +52,46 @@ def warnings_about(dataset: Dataset, environments: np.ndarray | None) -> list[st
   return warnings
 
 
-def describe_nodes(
-  dataset: Dataset, views: Views, blended: np.ndarray, logits: np.ndarray, embeddings: np.ndarray
-) -> dict[str, Any]:
+def describe_learning(fitted: Fitted) -> dict[str, Any]:
+  """The experts, each with its share of the blend, and what was made of the class shares."""
+  held, model = fitted.held_out, fitted.model
+  shares = fitted.weights / fitted.weights.sum()
+  tried = [*zip(held.experts, held.log_probs, shares, strict=True)]
+  tried += [(expert, log_probs, 0.0) for expert, log_probs in held.dropped]
+
+  def balanced_accuracy(log_probs: np.ndarray) -> float | None:
+    classes = held.classes[: len(log_probs)]  # A dropped expert has only the first fold.
+    matrix = scores.confusion(classes, log_probs.argmax(axis=1), log_probs.shape[1])
+    return scores.summarize(matrix)["balanced_accuracy"] if len(classes) else None
+
+  return {
+    "folds": len(np.unique(held.folds)),
+    "experts": [
+      {
+        "name": expert.name,
+        "description": expert.description,
+        "share": float(share),
+        "balanced_accuracy": balanced_accuracy(log_probs),
+      }
+      for expert, log_probs, share in tried
+    ],
+    "embedding_expert": model.experts[model.embedding_expert].name,
+    "class_shares": fitted.class_shares.shares.tolist(),
+    "labels_look_random": fitted.class_shares.is_random,
+    "optimize": fitted.score,
+  }
+
+
+def describe_nodes(dataset: Dataset, fitted: Fitted) -> dict[str, Any]:
   """For the nodes of kind 0: sizes and norms per predicted class, a picture, and what to label."""
   nodes, ids = np.flatnonzero(dataset.kind_of_node == 0), dataset.node_ids
-  predicted, num_classes = blended.argmax(axis=1), blended.shape[1]
+  _, predicted, embeddings, _ = fitted.prediction
+  logits, num_classes = fitted.embedding_logits, len(dataset.classes)
   sizes = np.bincount(predicted[nodes], minlength=num_classes)
   norms = np.bincount(predicted[nodes], np.linalg.norm(logits, axis=1)[nodes], num_classes)
   shown = nodes[stratified_sample(predicted[nodes], _PICTURED_NODES)]
   points = np.zeros((len(shown), 2))
-  plane = Basis().projected("picture", embeddings[shown], 2)
+  plane = PCA.fit(embeddings[shown], 2).transform(embeddings[shown])
   points[:, : plane.shape[1]] = plane
   return {
     "predicted_counts": sizes.tolist(),
@@ -74,14 +106,16 @@ def describe_nodes(
       }
       for i, (x, y) in zip(shown, points.round(4).tolist(), strict=True)
     ],
-    "label_next": _label_next(dataset, views, scipy.special.softmax(blended, axis=1)),
+    "label_next": _label_next(dataset, fitted.graph.edges().undirected, fitted.prediction),
   }
 
 
-def _label_next(dataset: Dataset, views: Views, probabilities: np.ndarray) -> list[dict[str, Any]]:
+def _label_next(
+  dataset: Dataset, undirected: sp.csr_array, prediction: Prediction
+) -> list[dict[str, Any]]:
   """Uncertain, well-connected nodes; each pick lowers the worth of its neighbours and its class."""
-  degrees, ids, classes = np.diff(views.undirected.indptr), dataset.node_ids, dataset.classes
-  predicted = probabilities.argmax(axis=1)
+  degrees, ids, classes = np.diff(undirected.indptr), dataset.node_ids, dataset.classes
+  probabilities, predicted = prediction.probabilities, prediction.classes
   is_open = (dataset.labels < 0) & (dataset.kind_of_node == 0)
   if dataset.public_split:
     is_open[dataset.public_split.test] = False
@@ -93,11 +127,11 @@ def _label_next(dataset: Dataset, views: Views, probabilities: np.ndarray) -> li
     picks.append({
       "id": str(ids[node]),
       "prediction": classes[predicted[node]],
-      "confidence": float(probabilities[node].max()),
+      "confidence": float(probabilities[node, predicted[node]]),
       "runner_up": classes[second if first == predicted[node] else first],
       "neighbors": int(degrees[node]),
     })  # fmt: skip
     worth[predicted == predicted[node]] *= 0.85
-    worth[views.undirected[[node]].indices] *= 0.3
+    worth[undirected[[node]].indices] *= 0.3
     worth[node] = 0
   return picks

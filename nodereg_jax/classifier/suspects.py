@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nodereg_jax.auto import Fitted
 from nodereg_jax.classifier.model import class_array, id_array
-from nodereg_jax.classifier.validation import HeldOut
 from nodereg_jax.data import Dataset
-from nodereg_jax.methods.auto import Views
 from nodereg_jax.methods.neighbors import neighbor_consistency
 from nodereg_jax.training import Labels
 
@@ -17,29 +16,27 @@ _SHOWN = 20
 
 
 def rank_suspects(
-  dataset: Dataset, views: Views, held: HeldOut, probabilities: np.ndarray, seed: int
+  dataset: Dataset, fitted: Fitted, probabilities: np.ndarray, seed: int
 ) -> pd.DataFrame:
   """Every label that was held out, the most suspicious first.
 
   Args:
     dataset: The training data.
-    views: Its blocks.
-    held: The cross-validation.
-    probabilities: For its rows, from a blend that did not see their labels either.
+    fitted: What was learned from it.
+    probabilities: For its held-out rows, from a blend that did not see their labels either.
     seed: For the consistency scores.
   """
-  nodes, rows = np.unique(held.nodes, return_inverse=True)
-  means = np.zeros((len(nodes), len(dataset.classes)))
-  np.add.at(means, rows, probabilities / held.repeats)
+  graph, order = fitted.graph, np.argsort(fitted.held_out.nodes)
+  nodes, means = fitted.held_out.nodes[order], probabilities[order]
   classes, names = dataset.labels[nodes], class_array(dataset.classes)
   own, consistency = means[np.arange(len(nodes)), classes], np.zeros(len(nodes))
-  if len(nodes) and "own" in views.blocks and views.adjacency.nnz:
+  if len(nodes) and graph.available("own") and graph.edges().adjacency.nnz:
     consistency = neighbor_consistency(
-      views.undirected,
-      views.blocks["own"],
+      graph.edges().undirected,
+      graph.block("own"),
       Labels.of(nodes, classes),
       len(names),
-      context="mean" if views.is_lean else "pagerank",
+      context="mean" if graph.spec.lean else "pagerank",
       seed=seed,
     )
   frame = pd.DataFrame({

@@ -102,6 +102,14 @@ class Dataset:
   def listed_nodes(self) -> np.ndarray:
     return np.flatnonzero(self.kind_of_node == 0) if self.rows is None else self.rows
 
+  def first_nodes(self, size: int) -> "Dataset":
+    """The subgraph of the first nodes, without a split."""
+    per_node = ("features", "labels", "environments", "node_kinds", "ids")
+    cut = {name: value[:size] for name in per_node if (value := getattr(self, name)) is not None}
+    relations = {name: edges[:size, :size] for name, edges in self.relations.items()}
+    edges = {"adjacency": self.adjacency[:size, :size], "relations": relations}
+    return dataclasses.replace(self, **cut, **edges, public_split=None, rows=None)
+
   def facts(self) -> dict[str, Any]:
     """Its sizes, as plain values."""
     nodes, features = self.features.shape

@@ -20,13 +20,18 @@ def check_text(source: object, size: int, room: int) -> None:
     )
 
 
-def check_memory(nodes: int, edges: int, needed: int, free: int) -> None:
+def check_memory(nodes: int, edges: int, needed: int, free: int, advice: str = "") -> None:
   if needed > free:
     raise InputError(
       f"{nodes:,} nodes and {edges:,} edges need about {needed / 2**30:.1f} GB of memory, "
-      f"and {free / 2**30:.1f} GB are free."
+      f"and {free / 2**30:.1f} GB are free.{advice}"
     )
 
 
 def available_bytes() -> int:
   return psutil.virtual_memory().available
+
+
+def installed_bytes() -> int:
+  """Unlike the free memory, this is the same in every run on a machine."""
+  return psutil.virtual_memory().total

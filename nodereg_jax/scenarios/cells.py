@@ -1,7 +1,6 @@
 """Finished experiments on disk, so that a long grid resumes where it was stopped."""
 
 import contextlib
-import dataclasses
 import functools
 import hashlib
 import json
@@ -13,11 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax import storage
-from nodereg_jax.config import Experiment, Fitting, Launch
+from nodereg_jax.config import Experiment, Launch
 from nodereg_jax.data import Dataset, load_dataset
 from nodereg_jax.scenarios.experiment import run_experiment, versions
-from nodereg_jax.scenarios.plan import checked, make_plan
-from nodereg_jax.scenarios.scenario import Plan
+from nodereg_jax.scenarios.plan import checked, make_learner
 from nodereg_jax.training import Checkpoints, Progress, processes
 
 Results = dict[str, Any]  # As `run_experiment` returns them.
@@ -67,10 +65,7 @@ class Cells:
     return results
 
   def _path(self, config: Experiment) -> pathlib.Path:
-    plan, fields = make_plan(checked(config), config.dataset), dataclasses.asdict(config)
-    if isinstance(plan, Plan):  # Two spellings of one plan share a cell.
-      fields |= dict.fromkeys(dataclasses.asdict(Fitting()).keys() - {"seed"})
-      fields |= plan.describe() | {"order": list(plan.describe()["method_options"])}
+    fields = make_learner(checked(config), config.dataset).identity(config)
     fields["data_dir"] = self._load(config.dataset, config.data_dir)[1]
     identity = [fields, storage.source_digest(), versions(), jax.devices()[0].device_kind]
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

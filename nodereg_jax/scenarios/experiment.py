@@ -13,10 +13,10 @@ import nodereg_jax
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset, load_dataset
 from nodereg_jax.methods import describe
-from nodereg_jax.scenarios.plan import SCENARIOS, checked, make_plan
-from nodereg_jax.scenarios.scenario import Outcome, Plan, Sets
+from nodereg_jax.scenarios.plan import SCENARIOS, checked, make_learner
+from nodereg_jax.scenarios.scenario import Outcome, Sets
 from nodereg_jax.scenarios.scoring import score, summarize
-from nodereg_jax.training import Checkpoints, Method, Progress, Watch
+from nodereg_jax.training import Callbacks, Checkpoints, Method, Progress
 
 RESULTS_FORMAT = 1
 
@@ -40,16 +40,11 @@ def run_experiment(
   """
   start = time.perf_counter()
   dataset = dataset or load_dataset(checked(config, method).dataset, config.data_dir)
-  plan, seeds = (
-    make_plan(config, dataset.name, method),
-    range(config.seed, config.seed + config.runs),
-  )
-  loaded = time.perf_counter()
-  outcomes, sets, facts, resolved = SCENARIOS[config.scenario].run(
-    config, dataset, plan, seeds, Watch(progress, checkpoints)
-  )
-  if isinstance(plan, Plan):
-    resolved = {"regularizer": config.regularizer or "none", **plan.describe()}
+  learner = make_learner(config, dataset.name, method)
+  seeds, loaded = range(config.seed, config.seed + config.runs), time.perf_counter()
+  trials = SCENARIOS[config.scenario].trials(config, dataset, seeds)
+  outcomes, resolved = learner.train(config, trials, seeds, Callbacks(progress, checkpoints))
+  sets, facts = trials.sets, trials.facts
   trained = time.perf_counter()
 
   records = [_record(*parts) for parts in zip(seeds, sets, outcomes, strict=True)]
@@ -83,10 +78,12 @@ def run_experiment(
 
 
 def _record(seed: int, sets: Sets, outcome: Outcome) -> dict[str, Any]:
-  logits, details = outcome
+  logits, details, classes = outcome
   size = max(len(part.nodes) for part in sets.values())  # One shape, one compilation.
   sets = {name: part.padded(size) for name, part in sets.items()}
-  scores = None if logits is None else {name: score(logits, part) for name, part in sets.items()}
+  scores = None
+  if logits is not None:
+    scores = {name: score(logits, part, classes) for name, part in sets.items()}
   return {"seed": seed, "diverged": logits is None, **details, "scores": scores}
 
 

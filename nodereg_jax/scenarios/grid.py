@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
+from nodereg_jax.auto.overrides import SELF_TRAINING
 from nodereg_jax.config import Experiment, Settings
 from nodereg_jax.errors import InputError
-from nodereg_jax.methods.auto.portfolio import SELF_TRAINING
 from nodereg_jax.scenarios.plan import checked
 
 DECIDE_THE_SPLIT = (
@@ -92,7 +92,7 @@ def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -
 def _suits(name: str, values: Mapping[str, Any]) -> bool:
   method = values.get("method") or Experiment(scenario=values.get("scenario", "imbalance")).method
   regularizer = values.get("regularizer") or ("nodereg" if method == "auto" else "none")
-  if name == "target_statistics":
+  if name in ("target_statistics", "optimize"):
     return method == "auto"
   if name == "regularizer_weight":
     return regularizer != "none"

@@ -9,21 +9,16 @@ import scipy.sparse as sp
 from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
-from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.shift.environments import EnvironmentMethod
-from nodereg_jax.scenarios.auto import run_auto
 from nodereg_jax.scenarios.imbalance_splits import ImbalancedSplit, paper_split, redrawn_split
-from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial, make_graph
-from nodereg_jax.scenarios.trials import train_trials
+from nodereg_jax.scenarios.scenario import Learner, Plan, Scenario, Sets, Trial, Trials, make_graph
 from nodereg_jax.training import (
   Labels,
   Method,
   Settings,
   Task,
-  Watch,
   by_accuracy_and_macro_f1,
   by_macro_f1,
-  parts_of,
 )
 from nodereg_jax.training.task import Selection
 
@@ -44,14 +39,17 @@ class Protocol:
   settings: Settings
   doubles_self_loops: bool
 
-  def graph(self, dataset: Dataset, plan: Plan | Choices | None = None) -> jraph.GraphsTuple:
+  def adjacency(self, dataset: Dataset) -> sp.csr_array:
     adjacency = without_self_loops(undirected(dataset.adjacency))
     if self.doubles_self_loops:
-      adjacency = adjacency + sp.diags_array(2 * dataset.adjacency.diagonal())
-    return make_graph(plan or Plan(Method(), self.settings), dataset, True, adjacency)
+      return adjacency + sp.diags_array(2 * dataset.adjacency.diagonal())
+    return adjacency
+
+  def graph(self, dataset: Dataset, plan: Plan | None = None) -> jraph.GraphsTuple:
+    return make_graph(plan or Plan(Method(), self.settings), dataset, True, self.adjacency(dataset))
 
   def tasks(
-    self, dataset: Dataset, ratio: float, seeds: Sequence[int], plan: Plan | Choices | None = None
+    self, dataset: Dataset, ratio: float, seeds: Sequence[int], plan: Plan | None = None
   ) -> list[tuple[Task, Labels]]:
     """Each seed's task, and apart from it the test labels."""
     splits = [self.split(dataset, ratio, seed) for seed in seeds]
@@ -83,27 +81,27 @@ PROTOCOLS = {
 }
 
 
-def check(config: Experiment, plan: Plan | Choices) -> None:
-  for part in parts_of(plan.method) if isinstance(plan, Plan) else ():
+def check(config: Experiment, learner: Learner) -> None:
+  for part in learner.parts:
     if isinstance(part, EnvironmentMethod):
       raise part.missing_environments()
 
 
-def run(
-  config: Experiment,
-  dataset: Dataset,
-  plan: Plan | Choices,
-  seeds: Sequence[int],
-  watch: Watch,
-) -> Trained:
-  pairs = PROTOCOLS[config.protocol].tasks(dataset, config.imbalance_ratio, seeds, plan)
-  tasks = [task for task, _ in pairs]
-  sets = [{"train": task.train, "val": task.val, "test": test} for task, test in pairs if task.val]
-  facts = dataset.facts() | {"edges": len(tasks[0].graph.senders), "score": "macro_f1"}
-  if isinstance(plan, Choices):
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, watch, prior_power=0.75)
-    return Trained(outcomes, sets, facts, resolved)
-  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, watch), sets, facts)
+def trials(config: Experiment, dataset: Dataset, seeds: Sequence[int]) -> Trials:
+  protocol, ratio = PROTOCOLS[config.protocol], config.imbalance_ratio
+  adjacency, sets = protocol.adjacency(dataset), list[Sets]()
+  for seed in seeds:
+    nodes = protocol.split(dataset, ratio, seed)._asdict()
+    sets.append(
+      {n: Labels.of(nodes[n], dataset.labels[nodes[n]]) for n in ("train", "val", "test")}
+    )
+
+  def of(plan: Plan) -> list[Trial]:
+    return [Trial(task) for task, _ in protocol.tasks(dataset, ratio, seeds, plan)]
+
+  facts = dataset.facts() | {"edges": adjacency.nnz, "score": "macro_f1"}
+  shaped = dataclasses.replace(dataset, adjacency=adjacency, environments=None)
+  return Trials(shaped, sets, facts, of)
 
 
-SCENARIO = Scenario(1e-5, lambda config, *_: PROTOCOLS[config.protocol].settings, check, run)
+SCENARIO = Scenario(1e-5, lambda config, *_: PROTOCOLS[config.protocol].settings, check, trials)

@@ -9,13 +9,10 @@ import numpy as np
 from nodereg_jax.adjacency import undirected, without_self_loops
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
-from nodereg_jax.methods.auto import Choices
-from nodereg_jax.scenarios.auto import run_auto
 from nodereg_jax.scenarios.imbalance import check
 from nodereg_jax.scenarios.neighbor_splits import flipped, make_split
-from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial, make_graph
-from nodereg_jax.scenarios.trials import train_trials
-from nodereg_jax.training import Labels, Settings, Task, Watch, by_accuracy
+from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trial, Trials, make_graph
+from nodereg_jax.training import Labels, Settings, Task, by_accuracy
 
 _GCN = Settings(input_dropout=0.5, epochs=1000, patience=100)
 _BY_BACKBONE: dict[str, dict[str, Any]] = {
@@ -51,22 +48,20 @@ def make_sets(config: Experiment, dataset: Dataset, seed: int) -> Sets:
   return sets
 
 
-def run(
-  config: Experiment,
-  dataset: Dataset,
-  plan: Plan | Choices,
-  seeds: Sequence[int],
-  watch: Watch,
-) -> Trained:
+def trials(config: Experiment, dataset: Dataset, seeds: Sequence[int]) -> Trials:
   sets = [make_sets(config, dataset, seed) for seed in seeds]
   adjacency = without_self_loops(undirected(dataset.adjacency))
-  graph = make_graph(plan, dataset, dataset.name not in UNSCALED, adjacency)
-  tasks = [Task(graph, own["train"], own["val"], dataset.num_classes, by_accuracy) for own in sets]
-  facts = dataset.facts() | {"edges": len(graph.senders), "score": "accuracy"}
-  if isinstance(plan, Choices):
-    outcomes, resolved = run_auto(dataset.features, tasks, seeds, plan, watch, prior_power=1.0)
-    return Trained(outcomes, sets, facts, resolved)
-  return Trained(train_trials(plan, list(map(Trial, tasks, sets)), seeds, watch), sets, facts)
+
+  def of(plan: Plan) -> list[Trial]:
+    graph, classes = (
+      make_graph(plan, dataset, dataset.name not in UNSCALED, adjacency),
+      dataset.num_classes,
+    )
+    return [Trial(Task(graph, own["train"], own["val"], classes, by_accuracy)) for own in sets]
+
+  facts = dataset.facts() | {"edges": adjacency.nnz, "score": "accuracy"}
+  shaped = dataclasses.replace(dataset, adjacency=adjacency, environments=None)
+  return Trials(shaped, sets, facts, of)
 
 
-SCENARIO = Scenario(0.1, settings, check, run)
+SCENARIO = Scenario(0.1, settings, check, trials)

@@ -13,14 +13,12 @@ from nodereg_jax.data import Dataset
 from nodereg_jax.data import block_model as blocks
 from nodereg_jax.errors import check_name
 from nodereg_jax.graph import plain_graph
-from nodereg_jax.methods import METHODS, describe
-from nodereg_jax.methods.auto import Choices
+from nodereg_jax.methods import REGULARIZERS
 from nodereg_jax.methods.common import SUPPLIES_MODEL
 from nodereg_jax.models import Model
 from nodereg_jax.models.patches import PatchNetwork
-from nodereg_jax.scenarios.scenario import Plan, Scenario, Trained, Trial
-from nodereg_jax.scenarios.trials import train_trials
-from nodereg_jax.training import Labels, Method, Settings, Task, Watch, combine
+from nodereg_jax.scenarios.scenario import Learner, Scenario, Sets, Trial, Trials
+from nodereg_jax.training import Labels, Method, Settings, Task, combine
 
 _SCORED_NODES = 500
 _METHODS = ("erm", "reweight", "balanced_softmax", "pc_softmax")
@@ -48,36 +46,28 @@ def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   )
 
 
-def check(config: Experiment, plan: Plan | Choices) -> None:
+def check(config: Experiment, learner: Learner) -> None:
   """The graph is averaged beforehand and the network is fixed, which leaves little to choose."""
-  names = describe(plan.method).keys() & METHODS.keys() if isinstance(plan, Plan) else ["auto"]
-  for name in names:
+  for name in set(learner.names) - REGULARIZERS.keys():
     check_name("method for the noise scenario", name, _METHODS)
   for name in config.settings:
     check_name("setting for the noise scenario", name, _SETTINGS)
   check_name("dataset for the noise scenario", config.dataset, ["generated"])
 
 
-def run(
-  config: Experiment,
-  dataset: Dataset,
-  plan: Plan | Choices,
-  seeds: Sequence[int],
-  watch: Watch,
-) -> Trained:
-  assert isinstance(plan, Plan)
-  trials = [make_trial(config.samples, config.snr, seed) for seed in seeds]
-  plan = plan._replace(method=combine(plan.method, NoiseNetwork()))
+def trials(config: Experiment, dataset: Dataset, seeds: Sequence[int]) -> Trials:
+  tasks, sets = zip(*(make_trial(config.samples, config.snr, seed) for seed in seeds), strict=True)
   facts = {
     "generated": True,
     "nodes": config.samples,
     "features": blocks.WIDTH,
     "score": "accuracy",
   }
-  return Trained(train_trials(plan, trials, seeds, watch), [t.sets for t in trials], facts)
+  completed = lambda method: combine(method, NoiseNetwork())
+  return Trials(None, list(sets), facts, lambda plan: list(tasks), completed=completed)
 
 
-def make_trial(samples: int, snr: float, seed: int) -> Trial:
+def make_trial(samples: int, snr: float, seed: int) -> tuple[Trial, Sets]:
   """The last epoch is kept, so `val` serves only to compare settings."""
   rng, signal = np.random.default_rng(seed), blocks.signal_strength(snr, samples)
   draw = lambda size: blocks.draw_nodes(size, signal, rng)
@@ -94,9 +84,8 @@ def make_trial(samples: int, snr: float, seed: int) -> Trial:
     classes = np.concatenate([nodes.classes for nodes in own])
     sets[name], start = Labels.of(start + np.arange(len(classes)), classes), start + len(classes)
   features = np.vstack([nodes.features for own in parts.values() for nodes in own])
-  return Trial(
-    Task(plain_graph(features[:samples]), sets["train"], None, 2), sets, plain_graph(features)
-  )
+  task = Task(plain_graph(features[:samples]), sets["train"], None, 2)
+  return Trial(task, plain_graph(features)), sets
 
 
-SCENARIO = Scenario(0.1, settings, check, run)
+SCENARIO = Scenario(0.1, settings, check, trials)

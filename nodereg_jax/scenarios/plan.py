@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import DATASETS
-from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.errors import check_name
 from nodereg_jax.methods import make_method
-from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.registry import check_settings
 from nodereg_jax.scenarios import imbalance, neighbors, noise, shift
 from nodereg_jax.scenarios.authors_settings import for_dataset
-from nodereg_jax.scenarios.scenario import Plan, Scenario
+from nodereg_jax.scenarios.learners import AutoLearner, MethodLearner
+from nodereg_jax.scenarios.scenario import Learner, Plan, Scenario
 from nodereg_jax.training import Method, default_settings
 from nodereg_jax.training.placement import check_placement
 
@@ -23,20 +23,23 @@ SCENARIOS: Mapping[str, Scenario] = {
 }
 
 
-def make_plan(config: Experiment, dataset: str, method: Method | None = None) -> Plan | Choices:
+def make_learner(config: Experiment, dataset: str, method: Method | None = None) -> Learner:
+  """Takes the arguments of `make_plan`, and `auto` as a method too."""
+  if method is None and config.method == "auto":
+    SCENARIOS[config.scenario].check(config, learner := AutoLearner(config))
+    return learner
+  return MethodLearner(make_plan(config, dataset, method))
+
+
+def make_plan(config: Experiment, dataset: str, method: Method | None = None) -> Plan:
   """A setting comes from the configuration, else the method, else the protocol.
 
   Args:
-    config: What to run. For `auto`, the result is what it fixes.
+    config: What to run.
     dataset: Its name, for methods whose authors tuned them to it.
     method: A method of your own, instead of `config.method`.
   """
   scenario = SCENARIOS[config.scenario]
-  if method is None and config.method == "auto":
-    if config.settings.get("batch_size") or config.settings.get("shard_graph"):
-      raise InputError("auto needs the whole graph on one device here; name a --method.")
-    scenario.check(config, choices := Choices.of(config))
-    return choices
   backbone = config.settings.get("backbone", "gcn")
   names = () if method else config.method.split("+")
   tuned_settings, options = for_dataset(config.scenario, names, dataset, backbone)
@@ -47,7 +50,7 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
   check_settings(whole, config.settings)
   overrides = {**default_settings(whole), **tuned_settings, **config.settings}
   plan = Plan(whole, dataclasses.replace(scenario.settings(config, dataset, backbone), **overrides))
-  scenario.check(config, plan)
+  scenario.check(config, MethodLearner(plan))
   check_placement(*plan)
   whole.model(plan.settings, 2)  # It refuses the backbones that it cannot use.
   return plan
@@ -55,6 +58,6 @@ def make_plan(config: Experiment, dataset: str, method: Method | None = None) ->
 
 def checked(config: Experiment, method: Method | None = None) -> Experiment:
   """Refuses wrong names before any data is read."""
-  make_plan(config, config.dataset, method)
+  make_learner(config, config.dataset, method)
   check_name("dataset", config.dataset, DATASETS)
   return config

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jraph
 import numpy as np
@@ -11,13 +11,10 @@ import scipy.sparse as sp
 from nodereg_jax.config import Experiment, Settings
 from nodereg_jax.data import Dataset
 from nodereg_jax.data.dataset import rows_summing_to_one
-from nodereg_jax.graph import host_graph
 from nodereg_jax.methods import describe
-from nodereg_jax.methods.auto import Choices
-from nodereg_jax.training import Labels, Method, Task, Watch, parts_of
+from nodereg_jax.training import Callbacks, Labels, Method, Task, parts_of
 from nodereg_jax.training.placement import graph_for
 
-Outcome = tuple[np.ndarray | None, dict[str, Any]]  # Logits (None if diverged), and details.
 Sets = dict[str, Labels]  # What to score, by name.
 
 
@@ -36,11 +33,9 @@ class Plan(NamedTuple):
 
 
 def make_graph(
-  plan: Plan | Choices, dataset: Dataset, scale: bool, adjacency: sp.sparray
+  plan: Plan, dataset: Dataset, scale: bool, adjacency: sp.sparray
 ) -> jraph.GraphsTuple:
   """The graph that a plan trains on. With `scale`, rows sum to one unless the method objects."""
-  if isinstance(plan, Choices):  # It makes graphs of its own from these edges.
-    return host_graph(np.zeros((len(dataset.labels), 0)), adjacency)
   is_scaled = scale and not plan.raw_features
   features = rows_summing_to_one(dataset.features) if is_scaled else dataset.features
   return graph_for(plan.settings, features, adjacency)
@@ -51,29 +46,65 @@ class Trial(NamedTuple):
 
   Attributes:
     task: What it trains on.
-    sets: The labels to score, which training never sees unless the task holds them too.
     graph: The graph to score on, if not the task's. Its first nodes are the task's.
   """
 
   task: Task
-  sets: Sets
   graph: jraph.GraphsTuple | None = None
 
 
-class Trained(NamedTuple):
-  """A scenario's runs, before they are scored.
+class Trials(NamedTuple):
+  """What a protocol makes of a dataset, for any learner.
 
   Attributes:
-    outcomes: One for each seed.
-    sets: Likewise.
-    dataset: Facts about the data, for `results.json`.
-    config: What `auto` made of the configuration.
+    dataset: The graph as the protocol has it; None if each seed draws its own.
+    sets: For each seed. A learner may read `train` and `val`.
+    facts: About the data, for `results.json`.
+    of: Each seed's trial, laid out for one plan.
+    seen_nodes: If training may not see the whole graph: how many of its first nodes it may.
+    completed: Adds to a method what the scenario prescribes.
   """
 
-  outcomes: list[Outcome]
+  dataset: Dataset | None
   sets: list[Sets]
-  dataset: dict[str, Any]
-  config: dict[str, Any] = {}
+  facts: dict[str, Any]
+  of: Callable[[Plan], list[Trial]]
+  seen_nodes: int | None = None
+  completed: Callable[[Method], Method] = lambda method: method
+
+
+class Outcome(NamedTuple):
+  """One run, before it is scored.
+
+  Attributes:
+    logits: Every node's; None if it diverged.
+    details: For `results.json`.
+    classes: The predicted ones, if not those with the highest logit.
+  """
+
+  logits: np.ndarray | None
+  details: dict[str, Any]
+  classes: np.ndarray | None = None
+
+
+class Learner(Protocol):
+  """What an experiment scores."""
+
+  @property
+  def names(self) -> Sequence[str]:
+    """Those of its methods and regulariser."""
+
+  @property
+  def parts(self) -> Sequence[Method]:
+    """The methods that the scenario's tasks have to suit."""
+
+  def identity(self, config: Experiment) -> dict[str, Any]:
+    """All of the configuration that decides its results."""
+
+  def train(
+    self, config: Experiment, trials: Trials, seeds: Sequence[int], callbacks: Callbacks
+  ) -> tuple[list[Outcome], dict[str, Any]]:
+    """An outcome for each seed, and what it made of the configuration."""
 
 
 class Scenario(NamedTuple):
@@ -83,10 +114,10 @@ class Scenario(NamedTuple):
     gamma: NodeReg's default.
     settings: The protocol's, given the configuration, the dataset's name and the backbone.
     check: Refuses, before any data is read, what does not suit the scenario.
-    run: Trains a run for each seed.
+    trials: From the configuration, the dataset and the seeds.
   """
 
   gamma: float
   settings: Callable[[Experiment, str, str], Settings]
-  check: Callable[[Experiment, Plan | Choices], None]
-  run: Callable[[Experiment, Dataset, Plan | Choices, Sequence[int], Watch], Trained]
+  check: Callable[[Experiment, Learner], None]
+  trials: Callable[[Experiment, Dataset, Sequence[int]], Trials]

@@ -11,9 +11,16 @@ from nodereg_jax import metrics
 from nodereg_jax.training import Labels
 
 
-def score(logits: np.ndarray, labels: Labels) -> dict[str, Any]:
-  """Fractions by name; `recall` and `mean_norm` have one entry per class."""
-  scores = jax.device_get(_scores(logits[labels.nodes], labels))
+def score(
+  logits: np.ndarray, labels: Labels, predicted: np.ndarray | None = None
+) -> dict[str, Any]:
+  """Fractions by name; `recall` and `mean_norm` have one entry per class.
+
+  `predicted` holds every node's class, if that is not the one with the highest logit.
+  """
+  own = logits[labels.nodes]
+  chosen = own.argmax(axis=1) if predicted is None else predicted[labels.nodes]
+  scores = jax.device_get(_scores(own, chosen, labels))
   return {name: value.tolist() for name, value in scores.items()}
 
 
@@ -36,8 +43,9 @@ def _log_odds(logits: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def _scores(logits: jax.Array, labels: Labels) -> dict[str, jax.Array]:
-  confusion = metrics.confusion_matrix(logits, labels.classes, where=labels.mask)
+def _scores(logits: jax.Array, predicted: jax.Array, labels: Labels) -> dict[str, jax.Array]:
+  one_hot = jax.nn.one_hot(predicted, logits.shape[1])
+  confusion = metrics.confusion_matrix(one_hot, labels.classes, where=labels.mask)
   return {
     "accuracy": metrics.accuracy(confusion),
     "balanced_accuracy": metrics.balanced_accuracy(confusion),

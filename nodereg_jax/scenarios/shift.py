@@ -7,13 +7,10 @@ import numpy as np
 from nodereg_jax.config import Experiment
 from nodereg_jax.data import Dataset
 from nodereg_jax.methods import describe
-from nodereg_jax.methods.auto import Choices
 from nodereg_jax.methods.neighbors.deepwalk import DeepWalk
-from nodereg_jax.scenarios.auto import run_auto_under_shift
-from nodereg_jax.scenarios.scenario import Plan, Scenario, Sets, Trained, Trial
+from nodereg_jax.scenarios.scenario import Learner, Plan, Scenario, Sets, Trial, Trials
 from nodereg_jax.scenarios.shift_splits import SEEN, shifted
-from nodereg_jax.scenarios.trials import train_trials
-from nodereg_jax.training import Labels, Settings, Task, Watch, by_accuracy, by_auc
+from nodereg_jax.training import Labels, Settings, Task, by_accuracy, by_auc
 from nodereg_jax.training.placement import graph_for
 
 # Their losses read no unlabelled node, so components without a label change nothing for them.
@@ -31,28 +28,20 @@ def settings(config: Experiment, dataset: str, backbone: str) -> Settings:
   )
 
 
-def check(config: Experiment, plan: Plan | Choices) -> None:
-  if isinstance(plan, Plan) and "deepwalk" in describe(plan.method):
+def check(config: Experiment, learner: Learner) -> None:
+  if "deepwalk" in learner.names:
     raise DeepWalk.other_graph()
 
 
-def run(
-  config: Experiment,
-  dataset: Dataset,
-  plan: Plan | Choices,
-  seeds: Sequence[int],
-  watch: Watch,
-) -> Trained:
+def trials(config: Experiment, dataset: Dataset, seeds: Sequence[int]) -> Trials:
   data, nodes = shifted(dataset, config.protocol, config.spurious, config.data_seed)
   sets = {name: Labels.of(own, data.labels[own]) for name, own in nodes.items()}
   facts = data.facts() | {"score": "auc" if _is_binary(data) else "accuracy"}
   if "ood_unseen" in nodes:
     facts["ood_with_labelled_twin"] = 1 - len(nodes["ood_unseen"]) / len(nodes["ood"])
-  if isinstance(plan, Choices):
-    outcomes, resolved = run_auto_under_shift(data, sets["train"], sets["val"], seeds, plan, watch)
-    return Trained(outcomes, [sets] * len(seeds), facts, resolved)
-  trial = make_trial(data, sets, plan, config.protocol)
-  return Trained(train_trials(plan, [trial] * len(seeds), seeds, watch), [sets] * len(seeds), facts)
+  assert data.environments is not None
+  of = lambda plan: [make_trial(data, sets, plan, config.protocol)] * len(seeds)
+  return Trials(data, [sets] * len(seeds), facts, of, int(np.sum(data.environments < SEEN)))
 
 
 def make_trial(data: Dataset, sets: Sets, plan: Plan, protocol: str) -> Trial:
@@ -78,11 +67,11 @@ def make_trial(data: Dataset, sets: Sets, plan: Plan, protocol: str) -> Trial:
     task = task.replace(
       graph=whole, eval_graph=seen if is_spared else None, environments=data.environments
     )
-  return Trial(task, sets, whole)
+  return Trial(task, whole)
 
 
 def _is_binary(data: Dataset) -> bool:
   return data.num_classes == 2
 
 
-SCENARIO = Scenario(0.1, settings, check, run)
+SCENARIO = Scenario(0.1, settings, check, trials)

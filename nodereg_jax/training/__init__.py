@@ -8,7 +8,7 @@ from nodereg_jax.training.method import Batch, Forward, Method, Named, Pass, Ste
 from nodereg_jax.training.placement import outputs
 from nodereg_jax.training.problem import Run, build_model
 from nodereg_jax.training.result import Result
-from nodereg_jax.training.runs import Watch, train
+from nodereg_jax.training.runs import Callbacks, train
 from nodereg_jax.training.task import (
   Labels,
   Task,
@@ -33,7 +33,7 @@ __all__ = [
   "Step",
   "Task",
   "Update",
-  "Watch",
+  "Callbacks",
   "build_model",
   "by_accuracy",
   "by_accuracy_and_macro_f1",

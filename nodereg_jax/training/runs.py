@@ -16,7 +16,7 @@ from nodereg_jax.training.problem import Run, to_problems
 from nodereg_jax.training.result import Result
 
 
-class Watch(NamedTuple):
+class Callbacks(NamedTuple):
   """The arguments of `train` that change no result, as outer layers hand them down."""
 
   progress: Progress | None = None

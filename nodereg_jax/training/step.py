@@ -11,6 +11,7 @@ import jraph
 import optax
 from flax import struct
 
+from nodereg_jax.config import Settings
 from nodereg_jax.graph import num_nodes
 from nodereg_jax.models import Output
 from nodereg_jax.numerics import masked_mean
@@ -136,15 +137,15 @@ def _optimizers(
   problem: Problem, params: Named
 ) -> list[tuple[optax.GradientTransformationExtraArgs, tuple[str, ...]]]:
   """Each step's optimiser, and the names of the parameters that it trains."""
-  updates, main = problem.method.updates(), _optimizer(problem)
+  updates, batches = problem.method.updates(), 1 if problem.batches is None else problem.batches
+  main = make_optimizer(problem.settings, batches)
   claimed = {name for update in updates for name in update.trains} - {"model"}
   further = [(optax.with_extra_args_support(u.optimizer or main), u.trains) for u in updates]
   return [(main, tuple(name for name in params if name not in claimed)), *further]
 
 
-def _optimizer(problem: Problem) -> optax.GradientTransformationExtraArgs:
-  """`adam` is PyTorch's `Adam(weight_decay=...)`, which AdamW is not."""
-  settings, batches = problem.settings, 1 if problem.batches is None else problem.batches
+def make_optimizer(settings: Settings, batches: Any = 1) -> optax.GradientTransformationExtraArgs:
+  """For `batches` steps an epoch. `adam` is PyTorch's `Adam(weight_decay=...)`, unlike `adamw`."""
   last_layer = jax.tree_util.DictKey(f"layer_{settings.layers - 1 + settings.linear_head}")
 
   def is_decayed(params: Any) -> Any:

@@ -10,7 +10,7 @@ from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.methods import auto
 from nodereg_jax.methods.auto import columns, structure, trees
 from nodereg_jax.scenarios import Experiment, run_experiment
-from nodereg_jax.training import Watch
+from nodereg_jax.training import Callbacks
 from tests.graphs import assert_close
 
 
@@ -113,7 +113,7 @@ def test_an_expert_predicts_with_the_class_counts_that_it_was_trained_on(small_d
     auto.single_expert(views, name, auto.Choices({"epochs": 3, "backbone": "mlp"}))
     for name in ("erm", "pc_softmax")
   )
-  (variables,) = auto.train_experts(views, 3, [auto.Job(corrected, known, 0)], Watch())
+  (variables,) = auto.train_experts(views, 3, [auto.Job(corrected, known, 0)], Callbacks())
   a, b = (auto.apply_expert(views, e, variables, 0 * known - 1, 3)[0] for e in (plain, corrected))
   assert_close(a - b, np.tile(np.log([8, 8, 2]), (150, 1)))
 

@@ -1,12 +1,10 @@
 """What the edges alone say, computed on the host. `adjacency[u, v]` is the edge from u to v."""
 
-import functools
-
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import diffused, normalized, product, returning, row_mean, with_loops
-from nodereg_jax.methods.auto.basis import unit_rows
+from nodereg_jax.adjacency import normalized, product, row_mean
+from nodereg_jax.auto.features.transforms import unit_rows
 
 _ROWS_PER_CHUNK = 2048
 _SPARE_DIRECTIONS, _ITERATIONS = 10, 21
@@ -52,40 +50,6 @@ def extended_positions(
     out[new] = unit_rows(undirected[new] @ out @ rule)
     is_placed[new] = True
   return out
-
-
-class LabelPaths:
-  """Carries any set of labels along a graph's edges. What depends on the edges alone is kept."""
-
-  def __init__(self, directions: list[sp.csr_array], undirected: sp.csr_array) -> None:
-    self.directions, self.undirected = directions, undirected
-
-  def context(self, one_hot: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """The classes one and two steps from some nodes, never counting a node's own label."""
-    (mean, back), labels = self._walk, sp.csr_array(one_hot)
-    two_steps = mean[rows] @ (mean @ labels).toarray() - back[rows, None] * one_hot[rows]
-    two_steps[two_steps < 1e-6] = 0  # The subtraction's rounding error would reveal the label.
-    counts = [(direction[rows] @ labels).toarray() for direction in self.directions]
-    shares = [x / (x.sum(axis=1, keepdims=True) + 0.05) for x in (*counts, two_steps)]
-    return np.hstack([2 * x for x in shares] + [np.log1p(x) / 2 for x in counts], dtype=np.float32)
-
-  @property
-  def context_columns(self) -> int:
-    """Per class."""
-    return 2 * len(self.directions) + 1
-
-  def spread(
-    self, one_hot: np.ndarray, steps: int, restart: float, sharpness: float = 1
-  ) -> np.ndarray:
-    """Label propagation (Zhou et al., 2003) with equal mass for every class, as logits."""
-    mass = diffused(normalized(with_loops(self.undirected)), one_hot, steps, restart)
-    mass /= np.maximum(mass.mean(axis=0), 1e-12)
-    return sharpness * np.log(mass + 0.01)
-
-  @functools.cached_property
-  def _walk(self) -> tuple[sp.csr_array, np.ndarray]:
-    mean = row_mean(self.undirected)
-    return mean, returning(mean)
 
 
 def _spectrum(symmetric: sp.csr_array, width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.auto.features.spec import FeatureSpec
+from nodereg_jax.auto.features.transforms import Matrix, sample_rows
 from nodereg_jax.data.dataset import FeatureKind
-from nodereg_jax.methods.auto.basis import Matrix, sample_rows
 
-NARROW = 32  # Up to this many columns get bins and sums, and are too few to locate a node.
 _MIN_BAG_COLUMNS = 64
 _MAX_OFFSET = 2**14  # In spreads from zero. Out there, float32 has 1,000 steps left in a spread.
 
@@ -19,7 +19,7 @@ def find_origins(features: Matrix, kinds: np.ndarray) -> np.ndarray:
   sample = sample_rows(features)
   is_candidate = (kinds != FeatureKind.BAG) & (2 * _counts(sample != 0) > sample.shape[0])
   candidates = np.flatnonzero(is_candidate)
-  for column, values in zip(candidates, _dense(sample[:, candidates]).T, strict=True):
+  for column, values in zip(candidates, to_dense(sample[:, candidates]).T, strict=True):
     values = values[~np.isnan(values)]
     if len(values) and values.min() < values.max():
       median = np.median(values)
@@ -47,7 +47,8 @@ def resolve_kinds(features: Matrix, kinds: np.ndarray) -> np.ndarray:
   is_category = kinds == FeatureKind.CATEGORY
   numbers, categories = np.sum(kinds == FeatureKind.NUMBER), is_category.sum()
   # Joined to the numbers, they must neither cost those their bins nor outnumber them.
-  if numbers + categories <= NARROW or numbers > max(NARROW, categories):
+  narrow = FeatureSpec.narrow_width
+  if numbers + categories <= narrow or numbers > max(narrow, categories):
     kinds[is_category] = FeatureKind.NUMBER
   return kinds
 
@@ -80,7 +81,7 @@ def bag_columns(features: Matrix, is_candidate: np.ndarray, rows: np.ndarray | i
 
 
 def dense_columns(features: Matrix, chosen: np.ndarray) -> np.ndarray:
-  return _dense(features[:, chosen]).astype(np.float32, copy=False)
+  return to_dense(features[:, chosen]).astype(np.float32, copy=False)
 
 
 def sparse_columns(features: Matrix, chosen: np.ndarray | slice) -> sp.csr_array:
@@ -94,5 +95,5 @@ def _counts(x: Matrix) -> np.ndarray:
   return np.asarray(x.sum(axis=0))
 
 
-def _dense(x: Matrix) -> np.ndarray:
+def to_dense(x: Matrix) -> np.ndarray:
   return x if isinstance(x, np.ndarray) else x.toarray()

@@ -1,4 +1,4 @@
-"""`auto`'s defence against shift: drop or centre the columns that differ between environments.
+"""The correction for shift: drop or centre the columns that differ between environments.
 
 Nobody says which those are. Each remedy is tried with a linear model that is scored on one training
 environment at a time, having been fitted to the others, and the best is applied. A node whose
@@ -12,19 +12,28 @@ import numpy as np
 import scipy.sparse as sp
 
 from nodereg_jax.adjacency import diffused, normalized, undirected, with_loops
+from nodereg_jax.auto.features.columns import dense_columns, resolve_kinds, sparse_columns, to_dense
+from nodereg_jax.auto.features.transforms import (
+  PCA,
+  BlockScaling,
+  FittingTransforms,
+  Matrix,
+  RobustScaling,
+  TfIdf,
+  TruncatedSVD,
+)
+from nodereg_jax.auto.holdout import environment_folds
+from nodereg_jax.auto.shift import stability
 from nodereg_jax.data.dataset import FeatureKind
-from nodereg_jax.methods.auto import stability
-from nodereg_jax.methods.auto.basis import Basis, Matrix
-from nodereg_jax.methods.auto.columns import dense_columns, resolve_kinds, sparse_columns
 
-_PROXY_WIDTH, _PROXY_ROWS, _MAX_FOLDS = 64, 20_000, 5
+_PROXY_WIDTH, _PROXY_ROWS = 64, 20_000
 _FAR = 0.05  # A share of variance between environments.
 _TOLERANCE = 1.02  # A linear model cannot see all that a column is good for.
 MIN_NODES = 10  # Fewer in an environment say too little about its mean.
 
 
 @dataclasses.dataclass(frozen=True)
-class Defence:
+class ShiftCorrection:
   """What to do to the columns.
 
   Attributes:
@@ -39,14 +48,14 @@ class Defence:
   names: list[str]
   means: np.ndarray
 
-  def apply(self, features: Matrix, environments: np.ndarray | None) -> Matrix:
+  def transform(self, features: Matrix, environments: np.ndarray | None) -> Matrix:
     """`environments` holds each node's name, and is needed only if a column is centred."""
     width, columns = features.shape[1], np.flatnonzero(self.centered)
     if len(columns):
       assert environments is not None
       names, groups = np.unique(environments.astype(str), return_inverse=True)
       x = features[:, columns]
-      x = (x if isinstance(x, np.ndarray) else x.toarray()) - self.means[0]
+      x = to_dense(x) - self.means[0]
       offsets = _clear_offsets(x, groups) * (names != "")[:, None]
       is_known = np.isin(names, self.names)
       offsets[is_known] = (
@@ -57,23 +66,29 @@ class Defence:
     return features if self.kept.all() else features[:, self.kept]
 
 
-class Finding(NamedTuple):
-  """A defence, and the evidence for it.
+class ShiftAnalysis(NamedTuple):
+  """A correction, and the evidence for it.
 
   Attributes:
-    defence: The mildest remedy that is about as good as the best.
+    correction: The mildest remedy that is about as good as the best.
     remedy: Its description.
     stability: Of every column.
     errors: Each remedy's held-out squared error, as a share of guessing's, by its description.
   """
 
-  defence: Defence
+  correction: ShiftCorrection
   remedy: str
   stability: stability.Stability
   errors: dict[str, float]
 
+  def describe(self) -> dict[str, Any]:
+    """In plain values, with columns by their positions."""
+    columns = {"dropped": ~self.correction.kept, "centered": self.correction.centered}
+    positions = {name: np.flatnonzero(mask).tolist() for name, mask in columns.items()}
+    return {**positions, "remedy": self.remedy, "errors": self.errors}
 
-def choose(
+
+def analyze_shift(
   features: Matrix,
   kinds: np.ndarray,
   adjacency: sp.csr_array,
@@ -81,13 +96,13 @@ def choose(
   classes: np.ndarray,
   *,
   may_center: bool,
-) -> Finding:
+) -> ShiftAnalysis:
   """Finds the remedy that carries best from one environment to the next.
 
   Args:
-    features: As for `make_views`.
-    kinds: Likewise.
-    adjacency: Likewise.
+    features: On any scale, NaN where missing.
+    kinds: Each column's `FeatureKind`.
+    adjacency: `[u, v]` is the weight of the edge from u to v.
     environments: Each node's name. At least two must have a label.
     classes: -1 for unlabelled.
     may_center: Whether the unlabelled nodes of a new environment may be used when predicting.
@@ -127,30 +142,20 @@ def choose(
     ),
     "drop the unstable columns and all that moved": (found.unstable | found.moved, nothing),
   }
-  defences: dict[bytes, tuple[str, Defence]] = {}
+  corrections: dict[bytes, tuple[str, ShiftCorrection]] = {}
   for description, (dropped, centered) in remedies.items():
     centered = centered & ~dropped
     means = np.vstack([overall, overall + offsets[is_large]])[:, centered[is_dense]]
-    defence = Defence(~dropped, centered, names[is_large].tolist(), means)
-    defences.setdefault(np.append(dropped, centered).tobytes(), (description, defence))
+    correction = ShiftCorrection(~dropped, centered, names[is_large].tolist(), means)
+    corrections.setdefault(np.append(dropped, centered).tobytes(), (description, correction))
 
   errors, proxy = {}, _Proxy(adjacency, groups, classes)
-  for description, defence in defences.values():
-    shifted = dense - offsets[groups] * defence.centered[is_dense]
-    kept = shifted[:, defence.kept[is_dense]], words[:, defence.kept[~is_dense]]
+  for description, correction in corrections.values():
+    shifted = dense - offsets[groups] * correction.centered[is_dense]
+    kept = shifted[:, correction.kept[is_dense]], words[:, correction.kept[~is_dense]]
     errors[description] = proxy.error(*kept)
   remedy = next(name for name in errors if errors[name] <= _TOLERANCE * min(errors.values()))
-  return Finding(dict(defences.values())[remedy], remedy, found, errors)
-
-
-def environment_folds(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
-  """Each labelled node's fold, or -1. Environments go, largest first, to the smallest fold."""
-  sizes = np.bincount(groups, classes >= 0)
-  totals, fold_of = np.zeros(_MAX_FOLDS), np.zeros(len(sizes), int)
-  for group in np.argsort(-sizes, kind="stable"):
-    fold_of[group] = totals.argmin()
-    totals[fold_of[group]] += sizes[group]
-  return np.where(classes >= 0, fold_of[groups], -1)
+  return ShiftAnalysis(dict(corrections.values())[remedy], remedy, found, errors)
 
 
 def _clear_offsets(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -172,15 +177,15 @@ class _Proxy:
     self._topics: dict[tuple, np.ndarray] = {}
 
   def error(self, dense: np.ndarray, words: sp.csr_array) -> float:
-    basis, blocks = Basis(), [np.zeros((len(dense), 1))]
+    fitted, blocks = FittingTransforms().apply, [np.zeros((len(dense), 1))]
     if dense.shape[1]:
-      x = basis.standardized("numbers", dense)
-      x = basis.projected("numbers", x, _PROXY_WIDTH) if x.shape[1] > _PROXY_WIDTH else x
-      blocks.append(basis.scaled("numbers", x))
+      x = fitted(RobustScaling, "numbers", dense)
+      x = fitted(PCA, "numbers", x, width=_PROXY_WIDTH) if x.shape[1] > _PROXY_WIDTH else x
+      blocks.append(fitted(BlockScaling, "numbers", x))
     if words.shape[1]:
       if (key := (words.shape[1], words.nnz)) not in self._topics:
-        x = basis.projected("bags", basis.idf_weighted("bags", words), _PROXY_WIDTH, centered=False)
-        self._topics[key] = basis.scaled("bags", x)
+        x = fitted(TruncatedSVD, "bags", fitted(TfIdf, "bags", words), width=_PROXY_WIDTH)
+        self._topics[key] = fitted(BlockScaling, "bags", x)
       blocks.append(self._topics[key])
     x = np.hstack(blocks)
     x = np.hstack([x, diffused(self._smoother, x, 2, 0)])[self._rows]

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 import scipy.special
 
-from nodereg_jax.methods.auto.basis import Matrix
+from nodereg_jax.auto.features.columns import to_dense
+from nodereg_jax.auto.features.transforms import Matrix
 
 _CHANCE = 0.01  # Of flagging any column of a table that has no shift.
 _MIN_MOVEMENT, _MIN_INSTABILITY = 0.002, 0.2
@@ -52,7 +53,7 @@ def measure(x: Matrix, environments: np.ndarray, classes: np.ndarray) -> Stabili
   x, environments, classes = (part[classes >= 0] for part in (x, environments, classes))
   cells = np.unique(environments * (classes.max() + 1) + classes, return_inverse=True)[1]
   design = sp.hstack([_indicators(environments), _indicators(classes)], format="csr")
-  gram, sums = (design.T @ design).toarray(), _dense(design.T @ x)
+  gram, sums = (design.T @ design).toarray(), to_dense(design.T @ x)
   additive, rank = np.sum(sums * (np.linalg.pinv(gram) @ sums), axis=0), np.linalg.matrix_rank(gram)
   apart, count = _fitted_squares(x, cells), cells.max() + 1
   varying = _excess(apart - additive, count - rank, _squares(x) - apart, len(cells) - count, level)
@@ -68,7 +69,7 @@ def measure(x: Matrix, environments: np.ndarray, classes: np.ndarray) -> Stabili
 
 def group_means(x: Matrix, groups: np.ndarray) -> np.ndarray:
   """`[groups, columns]`; 0 for a group without rows."""
-  return _dense(_indicators(groups).T @ x) / np.maximum(np.bincount(groups), 1)[:, None]
+  return to_dense(_indicators(groups).T @ x) / np.maximum(np.bincount(groups), 1)[:, None]
 
 
 def present_means(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -104,7 +105,3 @@ def _squares(x: Matrix) -> np.ndarray:
 
 def _indicators(groups: np.ndarray) -> sp.csr_array:
   return sp.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
-
-
-def _dense(x: Matrix) -> np.ndarray:
-  return x if isinstance(x, np.ndarray) else x.toarray()

@@ -17,7 +17,7 @@ from nodereg_jax.tables import spelling
 _SAMPLED_EDGES = 2000
 
 
-class Anchors(NamedTuple):
+class TrainingGraph(NamedTuple):
   """The training nodes.
 
   Attributes:
@@ -35,7 +35,7 @@ class Anchors(NamedTuple):
   edges: np.ndarray
 
 
-class Recalled(NamedTuple):
+class KnownNodes(NamedTuple):
   """For each node of a graph: its remembered label and position, and whether it has been seen."""
 
   classes: np.ndarray
@@ -43,7 +43,7 @@ class Recalled(NamedTuple):
   is_known: np.ndarray
 
 
-def remember(dataset: Dataset, positions: np.ndarray | None) -> Anchors:
+def describe_training_graph(dataset: Dataset, positions: np.ndarray) -> TrainingGraph:
   adjacency = dataset.adjacency
   drawn = np.random.default_rng(0).choice(
     adjacency.nnz, min(adjacency.nnz, 2 * _SAMPLED_EDGES), False
@@ -51,18 +51,19 @@ def remember(dataset: Dataset, positions: np.ndarray | None) -> Anchors:
   senders = np.searchsorted(adjacency.indptr, drawn, "right") - 1
   edges = np.array([senders, adjacency.indices[drawn]], np.int32)
   sample = edges[:, (edges[0] != edges[1]) & (adjacency.data[drawn] != 0)][:, :_SAMPLED_EDGES]
-  positions = np.zeros((len(dataset.labels), 0)) if positions is None else positions
   ids, kinds = list(map(str, dataset.node_ids)), dataset.kind_of_node.astype(np.int32)
-  return Anchors(ids, kinds, dataset.labels.astype(np.int32), positions.astype(np.float32), sample)
+  return TrainingGraph(
+    ids, kinds, dataset.labels.astype(np.int32), positions.astype(np.float32), sample
+  )
 
 
-def recall(anchors: Anchors, dataset: Dataset) -> Recalled:
-  found = np.full(len(anchors.ids), -1)
-  for kind in np.unique(anchors.kinds):
-    old, new = np.flatnonzero(anchors.kinds == kind), np.flatnonzero(dataset.kind_of_node == kind)
-    matches = _match_ids([anchors.ids[i] for i in old], list(map(str, dataset.node_ids[new])))
+def find_known_nodes(training: TrainingGraph, dataset: Dataset) -> KnownNodes:
+  found = np.full(len(training.ids), -1)
+  for kind in np.unique(training.kinds):
+    old, new = np.flatnonzero(training.kinds == kind), np.flatnonzero(dataset.kind_of_node == kind)
+    matches = _match_ids([training.ids[i] for i in old], list(map(str, dataset.node_ids[new])))
     found[old[matches >= 0]] = new[matches[matches >= 0]]
-  ends = found[anchors.edges]
+  ends = found[training.edges]
   ends = ends[:, (ends >= 0).all(axis=0)]
   size, density = len(dataset.labels), dataset.adjacency.nnz / len(dataset.labels) ** 2
   # Most of the remembered edges must be there, beyond those that any graph this dense would have.
@@ -70,14 +71,16 @@ def recall(anchors: Anchors, dataset: Dataset) -> Recalled:
     found[:] = -1
   old = np.flatnonzero(found >= 0)
   classes, is_known = np.full(size, -1), np.zeros(size, bool)
-  positions = np.zeros((size, anchors.positions.shape[1]), np.float32)
-  classes[found[old]], positions[found[old]] = anchors.classes[old], anchors.positions[old]
+  positions = np.zeros((size, training.positions.shape[1]), np.float32)
+  classes[found[old]], positions[found[old]] = training.classes[old], training.positions[old]
   is_known[found[old]] = True
-  return Recalled(classes, positions, is_known)
+  return KnownNodes(classes, positions, is_known)
 
 
-def is_anchored(undirected: sp.csr_array, is_known: np.ndarray) -> np.ndarray:
+def reaches_known(undirected: sp.csr_array, is_known: np.ndarray) -> np.ndarray:
   """The nodes with a path to a known one."""
+  if is_known.all():
+    return is_known
   _, components = scipy.sparse.csgraph.connected_components(undirected, directed=False)
   return np.isin(components, components[is_known])
 

@@ -1,0 +1,83 @@
+"""From a blend's balanced logits to probabilities under the true class shares."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+
+_MIN_SAMPLE = 30  # Fewer labels cannot show that they were drawn at random.
+_CHANCE = 0.002  # Of taking a random sample for something else.
+_SCALE_PULL = 2.0  # In units of one label's loss.
+
+
+class ClassShares(NamedTuple):
+  """The shares among the nodes to predict, and whether the labels are a sample of those."""
+
+  shares: np.ndarray
+  is_random: bool
+
+
+class Calibration(NamedTuple):
+  scale: float
+  log_shares: np.ndarray
+
+  def __call__(self, logits: np.ndarray) -> np.ndarray:
+    """Probabilities."""
+    return scipy.special.softmax(self.scale * logits + self.log_shares, axis=1)
+
+
+def estimate_shares(
+  counts: np.ndarray, held_out: np.ndarray, unlabelled: np.ndarray
+) -> ClassShares:
+  """The label counts, unless the labels were evidently not drawn at random.
+
+  Args:
+    counts: Labels per class.
+    held_out: Balanced logits of labelled nodes, from models that did not see their labels.
+    unlabelled: Those of a sample of the other nodes, from the same models.
+  """
+  shares = counts / counts.sum()
+  if len(unlabelled) < 2:
+    return ClassShares(shares, True)
+  is_unlike = _is_quota(counts) or _differ(held_out, unlabelled)
+  if not is_unlike and counts.sum() >= _MIN_SAMPLE:
+    return ClassShares(shares, True)
+  # A few steps of Saerens et al.'s EM; run to the end, it lets weak classes vanish.
+  estimate = np.full(len(counts), 1 / len(counts))
+  for _ in range(2):
+    estimate = scipy.special.softmax(unlabelled + np.log(estimate), axis=1).mean(axis=0) + 1e-4
+  estimate = estimate if is_unlike else np.sqrt(estimate * shares)
+  return ClassShares(estimate / estimate.sum(), False)
+
+
+def calibrate(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> Calibration:
+  """Fits the temperature to held-out labels, each class counting by its share of all nodes."""
+  log_shares, rows = np.log(shares), np.arange(len(classes))
+  importance = (shares / (np.bincount(classes, minlength=len(shares)) + 1))[classes]
+  importance *= importance.sum() / max(importance @ importance, 1e-30)  # Their effective number.
+  # Platt's smoothing: a clean record over n labels does not prove certainty.
+  doubt = 1 / (importance.sum() + 2)
+
+  def loss(log_scale: float) -> float:
+    log_p = scipy.special.log_softmax(np.exp(log_scale) * logits + log_shares, axis=1)
+    fit = (1 - doubt) * log_p[rows, classes] + doubt * log_p @ shares
+    return -importance @ fit + _SCALE_PULL * log_scale**2 / 2
+
+  return Calibration(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-3, 2)).x), log_shares)
+
+
+def _is_quota(counts: np.ndarray) -> bool:
+  """Whether half of the classes, and at least two, have exactly the largest count."""
+  return np.sum(counts == counts.max()) >= max(len(counts) / 2, 2) and counts.max() <= 100
+
+
+def _differ(held_out: np.ndarray, unlabelled: np.ndarray) -> bool:
+  """Whether some class's mean probability differs by more than chance. If not, it may yet."""
+  if len(held_out) < 2:
+    return False
+  first, second = (scipy.special.softmax(x, axis=1) for x in (held_out, unlabelled))
+  spread = np.vstack([first, second]).var(axis=0)
+  variance = spread * (1 / len(first) + 1 / len(second)) + 0.003**2
+  distances = (first.mean(axis=0) - second.mean(axis=0)) ** 2 / variance
+  return bool(len(distances) * scipy.special.chdtrc(1, distances.max()) < _CHANCE)

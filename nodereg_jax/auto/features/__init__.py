@@ -1,0 +1,1 @@
+"""From a graph to the blocks of features that the experts read."""

@@ -1,0 +1,184 @@
+"""The experts that `auto` tries. They depend on the graph's shape and the label counts alone."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from nodereg_jax.auto import network_portfolio as networks
+from nodereg_jax.auto.costs import MAX_RELATION_CONTEXT, Size
+from nodereg_jax.auto.experts import (
+  BoostedTrees,
+  ClassMeans,
+  Expert,
+  LabelPropagation,
+  RandomForest,
+  SoftmaxRegression,
+)
+from nodereg_jax.auto.features.graph import GraphFeatures
+from nodereg_jax.auto.overrides import Overrides
+from nodereg_jax.data.dataset import FeatureKind
+
+_FEW_LABELS = 500  # Up to here, no network earns its compilation.
+_MANY_LABELS, _MANY_SHARE = 1000, 0.1  # From both on, a network can learn to pass messages.
+_MANY_CLASSES = 100
+_LARGE_GRAPH = 2_000_000  # Entries, beyond which variants that gain little are left out.
+_MAX_TREE_WORK = 1000  # Columns × trees per round.
+_MAX_DEFAULT_SECONDS = 60  # For one training of a residual network.
+
+# By block: what it holds, and the prior weight of each of its two experts.
+_SELF_TRAINED = {
+  "nearby": ("features smoothed over a few steps", 0.2),
+  "similar": ("features smoothed along edges between similar nodes", 0.15),
+  "propagated": ("features smoothed far over the graph", 0.05),
+  "alone": ("a node's own features", 0.02),
+  "positions": ("nodes' positions in the graph", 0.2),
+}
+
+
+class Portfolio(NamedTuple):
+  """The experts to try by default, and further ones for which `time_limit` may leave room."""
+
+  experts: list[Expert]
+  extras: list[Expert] = []
+
+
+def portfolio(graph: GraphFeatures, size: Size, overrides: Overrides) -> Portfolio:
+  """Experts for neighbours that agree, neighbours that differ, and edges that mean nothing."""
+  experts = [*_self_trained(graph, size), *_on_rows(graph, size, overrides), *_trees(graph, size)]
+  experts += label_propagations(graph, size)
+  extras: list[Expert] = []
+  if size.entries:
+    likelier, other = networks.residual_networks(graph, overrides)
+    has_many = size.labels >= max(_MANY_LABELS, _MANY_SHARE * size.nodes, 50 * size.classes)
+    if has_many and likelier.cost(size) <= _MAX_DEFAULT_SECONDS:
+      experts, extras = [*experts, likelier], [other]
+    elif size.labels > _FEW_LABELS:
+      extras = [likelier, other]
+  first, *twins = networks.self_training_networks(graph, size, overrides)
+  if overrides:  # Training flags must have a network to apply to.
+    return Portfolio([*experts, first], [*extras, *twins])
+  return Portfolio(experts, [*extras, first, *twins])
+
+
+def _self_trained(graph: GraphFeatures, size: Size) -> list[Expert]:
+  blocks = graph.available(*_SELF_TRAINED) if size.entries else graph.available("alone")
+  if size.entries > _LARGE_GRAPH or size.classes > _MANY_CLASSES:
+    blocks = tuple(name for name in blocks if name in ("nearby", "positions")) or blocks
+  experts = [expert for block in blocks for expert in _self_trained_pair(block, size)]
+  for relation in graph.relations:
+    for block in graph.available("nearby", "positions", relation=relation):
+      pair = _self_trained_pair(block, size)
+      experts += [_along(relation, expert, 0.05 / len(graph.relations)) for expert in pair]
+  return experts
+
+
+def _self_trained_pair(block: str, size: Size) -> list[Expert]:
+  seen, prior = _SELF_TRAINED[block]
+  smoothing = 0.35 if block != "alone" and size.entries <= _LARGE_GRAPH else 0.0
+  means = ClassMeans(
+    f"{block}_means", f"class means of {seen}", (block,), prior, smoothing=smoothing, rounds=8
+  )
+  regression = SoftmaxRegression(
+    f"{block}_regression",
+    f"self-training on {seen}",
+    (block,),
+    prior,
+    smoothing=smoothing,
+    rounds=16,
+    decay=min(0.0024, 0.5 / size.labels),
+  )
+  return [means] if size.classes > _MANY_CLASSES else [regression, means]
+
+
+def _on_rows(graph: GraphFeatures, size: Size, overrides: Overrides) -> list[Expert]:
+  """Experts that learn from the labelled nodes alone, and keep a node and its neighbours apart."""
+  has = graph.available
+  around = has("own", "bins", "neighbors", "neighbor_bins", "roles")
+  edges = has("summaries", "summary_bins")
+  structure = has("roles", "role_bins", "positions")
+  inputs = {
+    "graph_free": ("a node's own features", has("own", "bins")),
+    "neighbors": ("a node and its neighbours, kept apart", around if size.entries else ()),
+    "degrees": ("a node's degree and clustering", has("role_bins")),
+    "edge_summaries": ("statistics of a node's edges", edges),
+    "nearby_labels": ("the labels one and two steps away", (*structure, "labels")),
+  }
+  context = size.classes * sum(own.context_columns for own in graph.relations.values())
+  if 0 < context <= MAX_RELATION_CONTEXT:
+    inputs["relation_labels"] = ("the labels around a node, by relation", ("relation_labels",))
+  if has("relations"):
+    inputs["relations"] = ("a node's neighbours, by relation", (*has("own", "relations"), *edges))
+  if not size.entries:
+    del inputs["degrees"], inputs["nearby_labels"]
+  experts: list[Expert] = [
+    SoftmaxRegression(
+      name, seen, blocks, 0.02, decay=0.1 / size.labels, label_steps=30, correction=1
+    )
+    for name, (seen, blocks) in inputs.items()
+    if blocks
+  ]
+  if size.labels <= _FEW_LABELS:
+    return experts
+  everything = (*around, *edges, *has("relations"))
+  seen = "a network on a node and its neighbours"
+  experts.append(networks.row_network("row_network", seen, everything, size, overrides))
+  if size.entries:
+    blocks = (*everything, *has("positions"), "labels")
+    seen = f"{seen}, and on their labels"
+    experts.append(networks.row_network("label_network", seen, blocks, size, overrides))
+  return experts
+
+
+def _trees(graph: GraphFeatures, size: Size) -> list[Expert]:
+  """Only for columns that mean something one by one, unlike words or coordinates."""
+  has, labels = graph.available, graph.dataset.labels
+  named = graph.columns(FeatureKind.NUMBER, FeatureKind.CATEGORY)
+  inputs = [has("numbers")] if has("numbers", "summaries") else []  # Widest first.
+  if named and not graph.columns(FeatureKind.BAG, FeatureKind.EMBEDDING):
+    inputs = [has("own", "neighbors", "relations"), has("own", "neighbors"), has("own"), *inputs]
+  inputs = [(*blocks, *has("roles", "summaries")) for blocks in inputs]
+  if not inputs:
+    return []
+  seen, is_many = "thresholds on a node's features and its neighbourhood's", size.labels >= 5000
+  experts: list[Expert] = []
+  if size.classes <= _MANY_CLASSES:
+    leaf_size = max(1, round(size.labels**0.5 / 15))
+    experts.append(RandomForest("random_forest", seen, inputs[0], 0.2, leaf_size=leaf_size))
+  # Boosting would box in a handful of labels, and miss the rest of their class.
+  if size.labels < 100 or size.labels - np.bincount(labels[labels >= 0]).max() < 20:
+    return experts
+  room = (
+    _MAX_TREE_WORK * min(1 + size.labels // 5000, 3) / (size.classes if size.classes > 2 else 1)
+  )
+  for blocks in inputs:
+    if sum(graph.block(name).shape[1] for name in blocks) <= room:
+      larger = {"rounds": 100, "leaves": 24, "leaf_size": 20} if is_many else {}
+      return [*experts, BoostedTrees("boosted_trees", seen, blocks, 0.05, None, **larger)]
+  return experts
+
+
+def label_propagations(graph: GraphFeatures, size: Size) -> list[Expert]:
+  if not size.entries:
+    return []
+  steps = 12 if size.degree < 50 else 4  # In a dense graph, a few steps reach every node.
+  near = LabelPropagation(
+    "label_propagation", "labels spread along the edges", prior=0.1, steps=steps
+  )
+  experts = [near, *(_along(name, near, 0.2 / len(graph.relations)) for name in graph.relations)]
+  if not graph.available("own") and not graph.spec.lean and size.entries <= _LARGE_GRAPH:
+    far = {"steps": 100 if graph.relations else 40, "restart": 0.01, "sharpness": 3.0}
+    seen = "labels spread far along the edges"
+    experts.append(LabelPropagation("far_label_propagation", seen, (), 0.3, None, **far))
+  return experts
+
+
+def _along(relation: str, expert: Expert, prior: float) -> Expert:
+  """Its twin that sees one type of edge."""
+  return dataclasses.replace(
+    expert,
+    name=f"{expert.name} ({relation})",
+    description=f"{expert.description}, with only the edges of type {relation!r}",
+    prior=prior,
+    relation=relation,
+  )

@@ -1,0 +1,1 @@
+"""Finding and correcting the columns that differ between environments."""
