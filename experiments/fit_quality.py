@@ -30,6 +30,7 @@ _REGIMES = flags.DEFINE_list("regimes", list(REGIMES), "The kinds of draw of the
 _CHECKOUT = flags.DEFINE_string("checkout", None, "Also score the fit in this folder, as other_fit.")
 _WORKERS = flags.DEFINE_integer("workers", 1, "Cases to run side by side.", lower_bound=1)
 _CAPTION = "Scores in % on the nodes whose labels were not drawn."
+flags.FLAGS.set_default("seed", 1)  # Seed 0 draws exactly the nodes that Minesweeper mined with it.
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from nodereg_jax.auto.holdout import stratified_sample
 
 FLOOR = 0.01
 # Ridge penalties, in units of one label's loss.
-_SHAPE_PULL, _SCALE_PULL, _OFFSET_PULL = 20.0, 2.0, 100.0
+_SHAPE_PULL, _SCALE_PULL, _OFFSET_PULL = 30.0, 2.0, 100.0
 _MAX_CELLS = 1_500_000
 _NEGLIGIBLE = 0.03
 

@@ -67,7 +67,8 @@ class Budget:
 
   def _seconds(self, expert: Expert) -> float:
     """If it stays to the end."""
-    return expert.cost(self._size) * (self._size.trainings + len(expert.variants()))
+    each = [own.cost(self._size) for own in (expert, *expert.variants())]
+    return max(each) * self._size.trainings + sum(each[1:])
 
   def _go_lean(self, reason: str) -> None:
     if self._config.method == "auto":

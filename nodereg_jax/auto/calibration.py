@@ -47,7 +47,7 @@ def estimate_shares(
   estimate = np.full(len(counts), 1 / len(counts))
   for _ in range(2):
     estimate = scipy.special.softmax(unlabelled + np.log(estimate), axis=1).mean(axis=0) + 1e-4
-  estimate = estimate if is_unlike else np.sqrt(estimate * shares)
+  estimate = estimate if is_unlike else estimate * shares**0.25
   return ClassShares(estimate / estimate.sum(), False)
 
 

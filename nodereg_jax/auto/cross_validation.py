@@ -17,9 +17,9 @@ from nodereg_jax.training import Callbacks
 
 DIVERGED = "Training diverged. Try a lower --learning_rate."
 _UNLABELLED_SAMPLE = 2000
-_MIN_ROWS_TO_DROP = 100
+_MIN_ROWS_TO_DROP, _VARIANT_GAIN = 100, 0.005
 # An expert whose training takes this many seconds must lower the blend's loss by this share.
-_REQUIRED_GAINS = ((5.0, 0.01), (0.5, 0.002))
+_REQUIRED_GAINS = ((4.0, 0.01), (0.5, 0.002))
 
 
 class Trial(NamedTuple):
@@ -134,11 +134,14 @@ def cross_validate(
       others = [other for other in kept if other != name]
       kept = kept if loss_of(kept) < (1 - required[name]) * loss_of(others) else others
   for index, name in enumerate(kept if can_drop else ()):
-    for variant in by_name[name].variants():
+    untried = by_name[name].variants()
+    while untried:
+      variant = untried.pop(0)
       by_name[variant.name] = variant
       extend(variant, 1)
       swapped = [*kept[:index], variant.name, *kept[index + 1 :]]
-      kept = swapped if variant.name in trials and loss_of(swapped) < loss_of(kept) else kept
+      if variant.name in trials and loss_of(swapped) < (1 - _VARIANT_GAIN) * loss_of(kept):
+        kept, untried = swapped, variant.variants()
   for name in kept:
     extend(by_name[name], folds.count)
 

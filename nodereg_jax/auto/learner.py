@@ -131,7 +131,7 @@ def fit(
 
   probabilities, score = scipy.special.softmax(logits, axis=1), config.optimize or "macro_f1"
   targets = _nodes_to_predict(dataset, held, holdout)
-  decision = fit_decision(probabilities[targets], score, beat_majority=shares.is_random)
+  decision = fit_decision(probabilities[targets], score, shares_are_known=shares.is_random)
   model = Model(
     origins=columns.origins,
     correction=columns.correction,
@@ -173,9 +173,9 @@ def held_out_predictions(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
     blend, _ = fit_blend(log_probs, held.classes[rest], held.priors, everyone)
     calibration = calibrate(blend(log_probs), held.classes[rest], shares)
     probabilities[own] = calibration(blend(held.log_probs[:, own]))
-    population = held.unlabelled if held.unlabelled.shape[1] >= _MIN_TARGETS else log_probs
+    population = held.unlabelled if held.unlabelled.shape[1] >= _MIN_TARGETS else held.log_probs
     decision = fit_decision(
-      calibration(blend(population)), fitted.score, beat_majority=fitted.class_shares.is_random
+      calibration(blend(population)), fitted.score, shares_are_known=fitted.class_shares.is_random
     )
     classes[own] = decision(probabilities[own])
   return probabilities, classes

@@ -8,15 +8,16 @@ from nodereg_jax.auto.experts import GraphNetwork, RowNetwork
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.overrides import SELF_TRAINING, Overrides
 
-_RESIDUAL = {"residual": True, "linear_head": True, "anneal": True}
-_DEEP = {
-  "backbone": "sage", "layers": 15, "hidden": 24, "normalization": "batch", "dropout": 0.1,
-  "learning_rate": 0.03, "weight_decay": 0.0, "epochs": 400,
+_RESIDUAL = {"residual": True, "linear_head": True, "normalization": "batch", "anneal": True}
+_GCN = {
+  "backbone": "gcn", "layers": 3, "hidden": 64, "dropout": 0.6, "input_dropout": 0.2,
+  "weight_decay": 1e-3, "epochs": 150,
 }  # fmt: skip
-_WIDE = {
-  "backbone": "gcn", "layers": 3, "hidden": 64, "normalization": "layer", "dropout": 0.3,
-  "input_dropout": 0.2, "weight_decay": 5e-5, "epochs": 150,
+_SAGE = {
+  "backbone": "sage", "layers": 4, "hidden": 24, "dropout": 0.1, "learning_rate": 0.03,
+  "weight_decay": 0.0, "epochs": 120,
 }  # fmt: skip
+_DEEPER_SAGE = {"layers": 15, "epochs": 400}
 
 
 def row_network(
@@ -24,10 +25,10 @@ def row_network(
 ) -> RowNetwork:
   settings = {
     "hidden": 128,
-    "dropout": 0.3,
+    "dropout": 0.4,
     "anneal": True,
-    "weight_decay": 0.3 / size.labels,
-    "epochs": min(max(200, size.labels // 10), 1500),
+    "weight_decay": 0.1 / size.labels,
+    "epochs": min(max(200, size.labels // 8), 1500),
   }
   return RowNetwork(
     name, description, blocks, 0.1, settings={**settings, **own, **overrides.settings}
@@ -36,12 +37,14 @@ def row_network(
 
 def residual_networks(graph: GraphFeatures, overrides: Overrides) -> list[GraphNetwork]:
   """Networks that learn to pass messages, the likelier one for this graph first."""
-  blocks = graph.available("own", "summaries")
-  if not graph.available("own"):
-    blocks += graph.available("roles", "positions")
-  deep = _residual("deep_sage", "a deep, narrow GraphSAGE", blocks, _DEEP, overrides)
-  wide = _residual("residual_gcn", "a residual GCN", blocks, _WIDE, overrides)
-  return [deep, wide] if graph.is_narrow and graph.available("own") else [wide, deep]
+  own = graph.available("own")
+  blocks = graph.available(*own or ["positions"], "roles", "summaries")
+  gcn = _residual("residual_gcn", "a residual GCN", blocks, _GCN, {}, overrides)
+  deeper = {"deeper": {"settings": {**_DEEPER_SAGE, **overrides.settings}}}
+  sage = _residual(
+    "residual_sage", "a narrow, residual GraphSAGE", blocks, _SAGE, deeper, overrides
+  )
+  return [sage, gcn] if own and graph.is_narrow else [gcn, sage]
 
 
 def self_training_networks(
@@ -119,11 +122,17 @@ def named_network(graph: GraphFeatures, method: str, overrides: Overrides) -> Gr
 
 
 def _residual(
-  name: str, description: str, blocks: tuple[str, ...], own: dict[str, Any], overrides: Overrides
+  name: str,
+  description: str,
+  blocks: tuple[str, ...],
+  settings: dict[str, Any],
+  upgrades: dict[str, Any],
+  overrides: Overrides,
 ) -> GraphNetwork:
-  regularizer, options, others = overrides.regularizer or "nodereg", {}, {}
+  regularizer, options = overrides.regularizer or "nodereg", {}
   if not overrides.fixes_regularizer:
-    options, others = {"nodereg.weight": 0.0}, {"nodereg": {"nodereg.weight": 0.3}}
+    options = {"nodereg.weight": 0.0}
+    upgrades = upgrades | {"nodereg": {"options": {"nodereg.weight": 0.3}}}
   return GraphNetwork(
     name,
     description,
@@ -132,8 +141,8 @@ def _residual(
     method="balanced_softmax",
     regularizer=regularizer,
     options=options | overrides.supervised_options,
-    settings={**_RESIDUAL, **own, **overrides.settings},
+    settings={**_RESIDUAL, **settings, **overrides.settings},
     undirected=True,
     bagged=True,
-    other_options=others,
+    upgrades=upgrades,
   )

@@ -14,6 +14,7 @@ from nodereg_jax.auto.experts import (
   LabelPropagation,
   RandomForest,
   SoftmaxRegression,
+  WordRegression,
 )
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.overrides import Overrides
@@ -34,6 +35,18 @@ _SELF_TRAINED = {
   "alone": ("a node's own features", 0.02),
   "positions": ("nodes' positions in the graph", 0.2),
 }
+# A table's columns are seldom alike among neighbours, as words are. Others keep a quarter.
+_TABULAR_PRIORS = {
+  "alone_means": 0.1,
+  "alone_regression": 0.05,
+  "graph_free": 0.1,
+  "neighbors": 0.15,
+  "edge_summaries": 0.3,
+  "random_forest": 0.2,
+  "boosted_trees": 0.05,
+  "row_network": 0.1,
+  "label_network": 0.1,
+}
 
 
 class Portfolio(NamedTuple):
@@ -47,6 +60,8 @@ def portfolio(graph: GraphFeatures, size: Size, overrides: Overrides) -> Portfol
   """Experts for neighbours that agree, neighbours that differ, and edges that mean nothing."""
   experts = [*_self_trained(graph, size), *_on_rows(graph, size, overrides), *_trees(graph, size)]
   experts += label_propagations(graph, size)
+  if _is_tabular(graph):
+    experts = [_with_tabular_prior(expert) for expert in experts]
   extras: list[Expert] = []
   if size.entries:
     likelier, other = networks.residual_networks(graph, overrides)
@@ -59,6 +74,15 @@ def portfolio(graph: GraphFeatures, size: Size, overrides: Overrides) -> Portfol
   if overrides:  # Training flags must have a network to apply to.
     return Portfolio([*experts, first], [*extras, *twins])
   return Portfolio(experts, [*extras, first, *twins])
+
+
+def _is_tabular(graph: GraphFeatures) -> bool:
+  """Whether all columns mean something one by one, unlike words or coordinates."""
+  return bool(graph.spec.kinds) and not graph.columns(FeatureKind.BAG, FeatureKind.EMBEDDING)
+
+
+def _with_tabular_prior(expert: Expert) -> Expert:
+  return dataclasses.replace(expert, prior=_TABULAR_PRIORS.get(expert.name, expert.prior / 4))
 
 
 def _self_trained(graph: GraphFeatures, size: Size) -> list[Expert]:
@@ -120,22 +144,25 @@ def _on_rows(graph: GraphFeatures, size: Size, overrides: Overrides) -> list[Exp
   ]
   if size.labels <= _FEW_LABELS:
     return experts
+  if graph.columns(FeatureKind.BAG) and size.classes <= _MANY_CLASSES:
+    experts.append(WordRegression("word_regression", "a node's own words, one by one", prior=0.05))
   everything = (*around, *edges, *has("relations"))
   seen = "a network on a node and its neighbours"
   experts.append(networks.row_network("row_network", seen, everything, size, overrides))
   if size.entries:
-    blocks = (*everything, *has("positions"), "labels")
-    seen = f"{seen}, and on their labels"
-    experts.append(networks.row_network("label_network", seen, blocks, size, overrides))
+    seen, blocks = f"{seen}, and on their labels", (*everything, *has("positions"), "labels")
+    own = {}
+    if not graph.is_narrow:
+      blocks, own = ("nearby", "roles", *edges, "labels"), {"input_dropout": 0.2}
+    experts.append(networks.row_network("label_network", seen, blocks, size, overrides, **own))
   return experts
 
 
 def _trees(graph: GraphFeatures, size: Size) -> list[Expert]:
   """Only for columns that mean something one by one, unlike words or coordinates."""
   has, labels = graph.available, graph.dataset.labels
-  named = graph.columns(FeatureKind.NUMBER, FeatureKind.CATEGORY)
   inputs = [has("numbers")] if has("numbers", "summaries") else []  # Widest first.
-  if named and not graph.columns(FeatureKind.BAG, FeatureKind.EMBEDDING):
+  if has("own") and _is_tabular(graph):
     inputs = [has("own", "neighbors", "relations"), has("own", "neighbors"), has("own"), *inputs]
   inputs = [(*blocks, *has("roles", "summaries")) for blocks in inputs]
   if not inputs:
@@ -144,7 +171,7 @@ def _trees(graph: GraphFeatures, size: Size) -> list[Expert]:
   experts: list[Expert] = []
   if size.classes <= _MANY_CLASSES:
     leaf_size = max(1, round(size.labels**0.5 / 15))
-    experts.append(RandomForest("random_forest", seen, inputs[0], 0.2, leaf_size=leaf_size))
+    experts.append(RandomForest("random_forest", seen, inputs[0], 0.02, leaf_size=leaf_size))
   # Boosting would box in a handful of labels, and miss the rest of their class.
   if size.labels < 100 or size.labels - np.bincount(labels[labels >= 0]).max() < 20:
     return experts

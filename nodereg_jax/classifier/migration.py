@@ -37,7 +37,7 @@ def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]
     "statistics": statistics,
     "parameters": [[own] for own in parameters],
     "blends": arrays["blends"],
-    "decision": [np.ones(num_classes), np.zeros(num_classes)],
+    "decision": [np.ones(num_classes), np.zeros(num_classes), np.ones(num_classes)],
     "training_graph": [np.zeros(len(description["ids"]), np.int32), *arrays["anchors"]],
     "correction": correction,
   }

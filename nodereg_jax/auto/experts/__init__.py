@@ -9,10 +9,12 @@ from nodereg_jax.auto.experts.label_propagation import LabelPropagation
 from nodereg_jax.auto.experts.linear import ClassMeans, SoftmaxRegression
 from nodereg_jax.auto.experts.row_network import RowNetwork
 from nodereg_jax.auto.experts.trees import BoostedTrees, RandomForest
+from nodereg_jax.auto.experts.word_regression import WordRegression
 
 _KINDS: dict[str, type[Expert]] = {
   "class_means": ClassMeans,
   "softmax_regression": SoftmaxRegression,
+  "word_regression": WordRegression,
   "label_propagation": LabelPropagation,
   "boosted_trees": BoostedTrees,
   "random_forest": RandomForest,
@@ -43,6 +45,7 @@ __all__ = [
   "RandomForest",
   "RowNetwork",
   "SoftmaxRegression",
+  "WordRegression",
   "describe_expert",
   "expert_from",
 ]

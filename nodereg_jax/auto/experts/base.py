@@ -72,7 +72,7 @@ class Expert:
     raise NotImplementedError
 
   def variants(self) -> list[Self]:
-    """Twins to try in its place, if it earns its cost."""
+    """Tried in turn if it earns its cost. The first that does better takes its place."""
     return []
 
   def resolved(self) -> Self:

@@ -40,7 +40,8 @@ class GraphNetwork(Expert):
     settings: Fields of `Settings`.
     undirected: Whether messages run both ways, even where direction matters.
     bagged: Whether the folds' networks predict together, which spares training another.
-    other_options: Changes to `options` that are tried if this network earns its cost.
+    upgrades: By a suffix for its name, changes to `settings` and `options`. If it earns its cost,
+      they are tried in turn.
   """
 
   method: str = "erm"
@@ -49,7 +50,7 @@ class GraphNetwork(Expert):
   settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
   undirected: bool = False
   bagged: bool = False
-  other_options: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+  upgrades: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
 
   has_embeddings = True
 
@@ -106,12 +107,17 @@ class GraphNetwork(Expert):
     return fixed + training + costs.pass_seconds(size, settings)
 
   def variants(self) -> list[Self]:
-    return [
-      dataclasses.replace(
-        self, name=f"{self.name}_{suffix}", options={**self.options, **changes}, other_options={}
+    variants, left = [], dict(self.upgrades)
+    for suffix, changes in self.upgrades.items():
+      del left[suffix]
+      variant = dataclasses.replace(
+        self,
+        name=f"{self.name}_{suffix}",
+        options={**self.options, **changes.get("options", {})},
+        upgrades=dict(left),
       )
-      for suffix, changes in self.other_options.items()
-    ]
+      variants.append(variant.with_settings(**changes.get("settings", {})))
+    return variants
 
   def resolved(self) -> Self:
     method, settings = self.build()

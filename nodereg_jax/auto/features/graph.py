@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy.sparse as sp
 
 from nodereg_jax.adjacency import product
 from nodereg_jax.auto.features import blocks, structure
@@ -95,6 +96,11 @@ class GraphFeatures:
 
   def columns(self, *kinds: FeatureKind) -> int:
     return int(np.isin(self.spec.kinds, kinds).sum())
+
+  @property
+  def words(self) -> sp.csr_array:
+    """The bag's weighted columns. There must be one."""
+    return self._parts["bags"].words
 
   @property
   def is_narrow(self) -> bool:
