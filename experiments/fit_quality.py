@@ -3,13 +3,12 @@
   python -m experiments.fit_quality --data_dir=DIR
   python -m experiments.fit_quality --data_dir=DIR --part=test --seed=100 --checkout=OTHER
 
-Each case is saved when it finishes, so the same command resumes. After a change to `fit`, delete
-its saved cases or name another --out. Validation scores cover the development graphs alone.
+Each case is added to a CSV file when it finishes, so the same command resumes. After a change to
+`fit`, delete its rows or name other --cases. Validation scores cover the development graphs alone.
 """
 
 import functools
 import itertools
-import json
 import multiprocessing
 import pathlib
 from collections.abc import Sequence
@@ -21,32 +20,36 @@ from absl import flags
 from experiments import runner
 from experiments.rivals.cases import METHODS, RIVALS, Case, score_case
 from experiments.rivals.graphs import DEVELOPMENT, GRAPHS, HELD_OUT, REGIMES
-from nodereg_jax import storage
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.report.tables import Entry
 
 _PART = flags.DEFINE_enum("part", "val", ["val", "test"], "The nodes to score.")
 _REGIMES = flags.DEFINE_list("regimes", list(REGIMES), "The kinds of draw of the labels.")
-_CHECKOUT = flags.DEFINE_string("checkout", None, "Also score the fit in this folder, as other_fit.")
+_CHECKOUT = flags.DEFINE_string(
+  "checkout", None, "Also score the fit in this folder, as other_fit."
+)
 _WORKERS = flags.DEFINE_integer("workers", 1, "Cases to run side by side.", lower_bound=1)
+_CASES = flags.DEFINE_string("cases", None, "That file. Default: fit_quality_cases.csv in --out.")
 _CAPTION = "Scores in % on the nodes whose labels were not drawn."
 flags.FLAGS.set_default("seed", 1)  # Seed 0 draws exactly the nodes that Minesweeper mined with it.
 
 
 def main() -> None:
   cases = _cases()
+  file = pathlib.Path(_CASES.value or runner.output("fit_quality_cases.csv")).expanduser()
   if runner.TRAIN.value:
-    _run([case for case in cases if not _file(case).exists()])
-  saved = [case for case in cases if _file(case).exists()]
-  if not saved:
-    raise InputError(f"No case is saved in {runner.output('fit_quality')}.")
-  scores = pd.DataFrame([case._asdict() | json.loads(_file(case).read_text()) for case in saved])
+    done = set(_saved(file)[list(Case._fields)].itertuples(index=False))
+    _run([case for case in cases if case not in done], file)
+  scores = pd.DataFrame(cases).merge(_saved(file))
+  if scores.empty:
+    raise InputError(f"None of these cases is saved in {file}.")
   runner.publish("fit_quality", _CAPTION, _entries(scores))
 
 
 def _cases() -> list[Case]:
   graphs = runner.datasets(*(DEVELOPMENT if _PART.value == "val" else GRAPHS))
-  methods = runner.methods(*(name for name in METHODS if name != "other_fit" or _CHECKOUT.value))
+  has_other = _CHECKOUT.value or not runner.TRAIN.value
+  methods = runner.methods(*(name for name in METHODS if name != "other_fit" or has_other))
   for kind, names, known in (
     ("dataset", graphs, GRAPHS),
     ("regime", _REGIMES.value, REGIMES),
@@ -58,11 +61,11 @@ def _cases() -> list[Case]:
   return [Case(_PART.value, *combination) for combination in combinations]
 
 
-def _file(case: Case) -> pathlib.Path:
-  return runner.output("fit_quality") / f"{'-'.join(map(str, case))}.json"
+def _saved(file: pathlib.Path) -> pd.DataFrame:
+  return pd.read_csv(file) if file.exists() else pd.DataFrame(columns=Case._fields)
 
 
-def _run(cases: Sequence[Case]) -> None:
+def _run(cases: Sequence[Case], file: pathlib.Path) -> None:
   if cases and not runner.DATA_DIR.value:
     raise InputError("Name the folder that holds the suite with --data_dir.")
   if any(case.method == "other_fit" for case in cases) and not _CHECKOUT.value:
@@ -71,11 +74,11 @@ def _run(cases: Sequence[Case]) -> None:
   score = functools.partial(score_case, folder=folder, checkout=_CHECKOUT.value)
   pool = futures.ProcessPoolExecutor(_WORKERS.value, multiprocessing.get_context("spawn"))
   try:
-    with storage.output_folder(runner.output("fit_quality")):
-      jobs = {pool.submit(score, case): case for case in cases}
-      for job in futures.as_completed(jobs):
-        storage.write_json(_file(jobs[job]), job.result())
-        print(*jobs[job], f"{100 * job.result()['macro_f1']:.1f}", flush=True)
+    jobs = {pool.submit(score, case): case for case in cases}
+    for job in futures.as_completed(jobs):
+      row = pd.DataFrame([jobs[job]._asdict() | job.result()]).round(4)
+      row.to_csv(file, mode="a", header=not file.exists(), index=False)
+      print(*jobs[job], flush=True)
   finally:
     pool.shutdown(wait=False, cancel_futures=True)
 

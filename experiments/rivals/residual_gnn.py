@@ -1,6 +1,6 @@
 """A tuned residual GNN in PyTorch, after Luo et al., "Classic GNNs are Strong Baselines" (2024).
 
-On a quarter of the labels it chooses among four networks, the epoch, and how much of the label
+On a quarter of the labels it chooses among three or four networks, the epoch, and how much of the label
 counts to add back to its Balanced Softmax logits. It then trains on all the labels.
 """
 
@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics import f1_score
 
-from experiments.benchmark.torch_models import csr_product
+from experiments.benchmark.torch_models import Product, csr_product
 from experiments.rivals.baselines import node_features, tuning_split
 from nodereg_jax.adjacency import normalized, row_mean, undirected, with_loops
 from nodereg_jax.data import Dataset
@@ -31,12 +31,12 @@ class Architecture(NamedTuple):
   epochs: int
 
 
-_ARCHITECTURES = (
-  Architecture("gcn", 2, 128, 0.6, 1e-2, torch.nn.Identity, 100),
-  Architecture("gcn", 3, 256, 0.5, 5e-5, torch.nn.LayerNorm, 200),
-  Architecture("sage", 2, 256, 0.5, 5e-4, torch.nn.LayerNorm, 100),
-  Architecture("sage", 10, 64, 0.2, 0.0, torch.nn.BatchNorm1d, 250),
+_SHALLOW = (
+  Architecture("gcn", 2, 64, 0.5, 1e-2, torch.nn.Identity, 50),
+  Architecture("gcn", 3, 64, 0.5, 5e-4, torch.nn.BatchNorm1d, 80),
+  Architecture("sage", 2, 64, 0.5, 5e-4, torch.nn.LayerNorm, 50),
 )
+_DEEP = Architecture("sage", 10, 32, 0.1, 0.0, torch.nn.BatchNorm1d, 150)  # For a few columns.
 
 
 class _Network(torch.nn.Module):
@@ -48,7 +48,7 @@ class _Network(torch.nn.Module):
     self.own = torch.nn.ModuleList(torch.nn.Linear(size, shape.width) for size in inputs)
     self.norms = torch.nn.ModuleList(shape.norm(shape.width) for _ in inputs)
 
-  def forward(self, x: torch.Tensor, aggregate: torch.nn.Module) -> torch.Tensor:
+  def forward(self, x: torch.Tensor, aggregate: Product) -> torch.Tensor:
     for index, (message, own) in enumerate(zip(self.messages, self.own, strict=True)):
       h = aggregate(message(x))
       h = h + own(x) if self.shape.kind == "sage" else h
@@ -59,7 +59,7 @@ class _Network(torch.nn.Module):
 
 def residual_gnn(dataset: Dataset) -> np.ndarray:
   known, adjacency = dataset.labels, undirected(dataset.adjacency)
-  x = torch.tensor(node_features(dataset, 256), device=_DEVICE)
+  x = torch.tensor(node_features(dataset, 128), device=_DEVICE)
   matrices = {"gcn": normalized(with_loops(adjacency)), "sage": row_mean(adjacency)}
   products = {kind: csr_product(m.astype(np.float32), _DEVICE) for kind, m in matrices.items()}
 
@@ -67,7 +67,7 @@ def residual_gnn(dataset: Dataset) -> np.ndarray:
     """Logits `[prior powers, nodes, classes]` after every few epochs."""
     torch.manual_seed(0)
     model = _Network(shape, x.shape[1], dataset.num_classes).to(_DEVICE)
-    optimizer = torch.optim.Adam(model.parameters(), 0.01, weight_decay=shape.decay, fused=True)
+    optimizer = torch.optim.Adam(model.parameters(), 0.02, weight_decay=shape.decay, fused=True)
     rows, y = (torch.tensor(own, device=_DEVICE).long() for own in (nodes, known[nodes]))
     prior = (torch.bincount(y, minlength=dataset.num_classes) + 0.1).log()
     for epoch in range(1, shape.epochs + 1):
@@ -81,7 +81,7 @@ def residual_gnn(dataset: Dataset) -> np.ndarray:
 
   train, val = tuning_split(known)
   trials = []
-  for shape in _ARCHITECTURES:
+  for shape in (*_SHALLOW, _DEEP) if x.shape[1] <= 32 and len(train) >= 100 else _SHALLOW:
     for check, logits in enumerate(checkpoints(shape, train)):
       for power, own in enumerate(logits[:, val].cpu()):
         score = f1_score(known[val], own.argmax(1), average="macro")

@@ -50,8 +50,14 @@ class Size(NamedTuple):
     return self._replace(entries=self.relations[relation] + self.nodes) if relation else self
 
   @property
-  def degree(self) -> float:
-    return self.entries / self.nodes
+  def is_large(self) -> bool:
+    """Whether experts that gain little are too dear."""
+    return self.entries > 2_000_000
+
+  @property
+  def is_dense(self) -> bool:
+    """Whether a step or two reach most nodes."""
+    return self.entries > 100 * self.nodes
 
   @property
   def separate_relations(self) -> int:

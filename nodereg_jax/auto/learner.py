@@ -107,6 +107,7 @@ def fit(
 
   kinds = resolve_kinds(columns.dataset.features, columns.dataset.column_kinds)
   spec = FeatureSpec(tuple(kinds.tolist()), tuple(dataset.relations), lean=budget.is_lean)
+  spec = spec.smoothing_once() if size.is_large and size.is_dense else spec
   spec, transforms = choose_edges(columns.dataset, spec, directed), FittingTransforms()
   graph = GraphFeatures(columns.dataset, spec, transforms, dataset.num_classes)
   candidates, seed = budget.experts(graph, overrides), config.seed

@@ -23,8 +23,8 @@ from nodereg_jax.data.dataset import FeatureKind
 _FEW_LABELS = 500  # Up to here, no network earns its compilation.
 _MANY_LABELS, _MANY_SHARE = 1000, 0.1  # From both on, a network can learn to pass messages.
 _MANY_CLASSES = 100
-_LARGE_GRAPH = 2_000_000  # Entries, beyond which variants that gain little are left out.
-_MAX_TREE_WORK = 1000  # Columns × trees per round.
+_MAX_POSITIONED_NODES = 300_000  # If there are features to go by instead.
+_MAX_FOREST_WIDTH, _MAX_BOOSTING_WORK = 256, 1000  # Columns, and columns × trees per round.
 _MAX_DEFAULT_SECONDS = 60  # For one training of a residual network.
 
 # By block: what it holds, and the prior weight of each of its two experts.
@@ -85,10 +85,17 @@ def _with_tabular_prior(expert: Expert) -> Expert:
   return dataclasses.replace(expert, prior=_TABULAR_PRIORS.get(expert.name, expert.prior / 4))
 
 
+def _positions(graph: GraphFeatures, size: Size) -> tuple[str, ...]:
+  """That block, where it is worth its time."""
+  is_too_dear = size.has_own_features and size.nodes > _MAX_POSITIONED_NODES
+  return () if is_too_dear or not size.entries else graph.available("positions")
+
+
 def _self_trained(graph: GraphFeatures, size: Size) -> list[Expert]:
-  blocks = graph.available(*_SELF_TRAINED) if size.entries else graph.available("alone")
-  if size.entries > _LARGE_GRAPH or size.classes > _MANY_CLASSES:
-    blocks = tuple(name for name in blocks if name in ("nearby", "positions")) or blocks
+  smoothed = ["nearby", "similar", "propagated", "alone"]
+  if size.is_large or size.classes > _MANY_CLASSES:
+    smoothed = ["nearby"]
+  blocks = graph.available(*smoothed if size.entries else ["alone"]) + _positions(graph, size)
   experts = [expert for block in blocks for expert in _self_trained_pair(block, size)]
   for relation in graph.relations:
     for block in graph.available("nearby", "positions", relation=relation):
@@ -99,7 +106,7 @@ def _self_trained(graph: GraphFeatures, size: Size) -> list[Expert]:
 
 def _self_trained_pair(block: str, size: Size) -> list[Expert]:
   seen, prior = _SELF_TRAINED[block]
-  smoothing = 0.35 if block != "alone" and size.entries <= _LARGE_GRAPH else 0.0
+  smoothing = 0.35 if block != "alone" and not size.is_large else 0.0
   means = ClassMeans(
     f"{block}_means", f"class means of {seen}", (block,), prior, smoothing=smoothing, rounds=8
   )
@@ -120,11 +127,12 @@ def _on_rows(graph: GraphFeatures, size: Size, overrides: Overrides) -> list[Exp
   has = graph.available
   around = has("own", "bins", "neighbors", "neighbor_bins", "roles")
   edges = has("summaries", "summary_bins")
-  structure = has("roles", "role_bins", "positions")
+  degrees = has("role_bins") if not size.is_large else ()
+  structure = (*has("roles"), *degrees, *_positions(graph, size))
   inputs = {
     "graph_free": ("a node's own features", has("own", "bins")),
     "neighbors": ("a node and its neighbours, kept apart", around if size.entries else ()),
-    "degrees": ("a node's degree and clustering", has("role_bins")),
+    "degrees": ("a node's degree and clustering", degrees),
     "edge_summaries": ("statistics of a node's edges", edges),
     "nearby_labels": ("the labels one and two steps away", (*structure, "labels")),
   }
@@ -144,13 +152,15 @@ def _on_rows(graph: GraphFeatures, size: Size, overrides: Overrides) -> list[Exp
   ]
   if size.labels <= _FEW_LABELS:
     return experts
+  if size.classes > _MANY_CLASSES:  # The networks read the same inputs, at a fraction of the cost.
+    experts = []
   if graph.columns(FeatureKind.BAG) and size.classes <= _MANY_CLASSES:
     experts.append(WordRegression("word_regression", "a node's own words, one by one", prior=0.05))
   everything = (*around, *edges, *has("relations"))
   seen = "a network on a node and its neighbours"
   experts.append(networks.row_network("row_network", seen, everything, size, overrides))
   if size.entries:
-    seen, blocks = f"{seen}, and on their labels", (*everything, *has("positions"), "labels")
+    seen, blocks = f"{seen}, and on their labels", (*everything, *_positions(graph, size), "labels")
     own = {}
     if not graph.is_narrow:
       blocks, own = ("nearby", "roles", *edges, "labels"), {"input_dropout": 0.2}
@@ -165,35 +175,34 @@ def _trees(graph: GraphFeatures, size: Size) -> list[Expert]:
   if has("own") and _is_tabular(graph):
     inputs = [has("own", "neighbors", "relations"), has("own", "neighbors"), has("own"), *inputs]
   inputs = [(*blocks, *has("roles", "summaries")) for blocks in inputs]
-  if not inputs:
-    return []
-  seen, is_many = "thresholds on a node's features and its neighbourhood's", size.labels >= 5000
+  seen = "thresholds on a node's features and its neighbourhood's"
+
+  def widest(most: float) -> list[tuple[str, ...]]:
+    """The first of the inputs with at most this many columns, if any."""
+    return [own for own in inputs if sum(graph.block(name).shape[1] for name in own) <= most][:1]
+
   experts: list[Expert] = []
-  if size.classes <= _MANY_CLASSES:
-    leaf_size = max(1, round(size.labels**0.5 / 15))
-    experts.append(RandomForest("random_forest", seen, inputs[0], 0.02, leaf_size=leaf_size))
+  leaf_size = max(1, round(min(size.labels, RandomForest.max_labels) ** 0.5 / 15))
+  for blocks in widest(_MAX_FOREST_WIDTH if size.classes <= _MANY_CLASSES else 0):
+    experts.append(RandomForest("random_forest", seen, blocks, 0.02, leaf_size=leaf_size))
   # Boosting would box in a handful of labels, and miss the rest of their class.
-  if size.labels < 100 or size.labels - np.bincount(labels[labels >= 0]).max() < 20:
-    return experts
-  room = (
-    _MAX_TREE_WORK * min(1 + size.labels // 5000, 3) / (size.classes if size.classes > 2 else 1)
-  )
-  for blocks in inputs:
-    if sum(graph.block(name).shape[1] for name in blocks) <= room:
-      larger = {"rounds": 100, "leaves": 24, "leaf_size": 20} if is_many else {}
-      return [*experts, BoostedTrees("boosted_trees", seen, blocks, 0.05, None, **larger)]
+  if size.labels >= 100 and size.labels - np.bincount(labels[labels >= 0]).max() >= 20:
+    work = _MAX_BOOSTING_WORK * min(1 + size.labels // 5000, 3)
+    larger = {"rounds": 100, "leaves": 24, "leaf_size": 20} if size.labels >= 5000 else {}
+    for blocks in widest(work / (size.classes if size.classes > 2 else 1)):
+      experts.append(BoostedTrees("boosted_trees", seen, blocks, 0.05, None, **larger))
   return experts
 
 
 def label_propagations(graph: GraphFeatures, size: Size) -> list[Expert]:
   if not size.entries:
     return []
-  steps = 12 if size.degree < 50 else 4  # In a dense graph, a few steps reach every node.
+  steps = 12 if not size.is_dense else 3
   near = LabelPropagation(
     "label_propagation", "labels spread along the edges", prior=0.1, steps=steps
   )
   experts = [near, *(_along(name, near, 0.2 / len(graph.relations)) for name in graph.relations)]
-  if not graph.available("own") and not graph.spec.lean and size.entries <= _LARGE_GRAPH:
+  if not graph.available("own") and not graph.spec.lean and not size.is_large:
     far = {"steps": 100 if graph.relations else 40, "restart": 0.01, "sharpness": 3.0}
     seen = "labels spread far along the edges"
     experts.append(LabelPropagation("far_label_propagation", seen, (), 0.3, None, **far))

@@ -8,7 +8,7 @@ import numpy as np
 from nodereg_jax import metrics
 from nodereg_jax.classifier.model import chosen_probabilities
 
-_RESAMPLES = 500
+_RESAMPLES, _MAX_DRAWN_CELLS = (100, 500), 4_000_000
 
 
 def confusion(classes: np.ndarray, predicted: np.ndarray, num_classes: int) -> np.ndarray:
@@ -30,7 +30,8 @@ def assess(probabilities: np.ndarray, predicted: np.ndarray, classes: np.ndarray
   present = matrix.sum(axis=1) > 0
   doubt = np.where(np.eye(num_classes), 0.5, 0.5 / (num_classes - 1)) * np.outer(present, present)
   rng, scores = np.random.default_rng(0), summarize(matrix)
-  draws = [summarize(rng.gamma(matrix + doubt).astype(np.float32)) for _ in range(_RESAMPLES)]
+  resamples = np.clip(_MAX_DRAWN_CELLS // matrix.size, *_RESAMPLES)
+  draws = [summarize(rng.gamma(matrix + doubt).astype(np.float32)) for _ in range(resamples)]
   intervals = {}
   for name, value in scores.items():
     low, high = np.quantile([draw[name] for draw in draws], [0.025, 0.975], axis=0)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nodereg_jax.auto import Fitted
+from nodereg_jax.auto.costs import Size
 from nodereg_jax.classifier.model import class_array, id_array
 from nodereg_jax.data import Dataset
 from nodereg_jax.methods.neighbors import neighbor_consistency
@@ -36,7 +37,7 @@ def rank_suspects(
       graph.block("own"),
       Labels.of(nodes, classes),
       len(names),
-      context="mean" if graph.spec.lean else "pagerank",
+      context="mean" if Size.of(dataset, len(names)).is_large else "pagerank",
       seed=seed,
     )
   frame = pd.DataFrame({

@@ -1,13 +1,13 @@
 """Predictions as CSV files that are safe to open in a spreadsheet."""
 
-import re
-
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nodereg_jax.classifier import Predictions
 from nodereg_jax.tables.spelling import as_text
 
-_FORMULA = re.compile(r"(?![+-]?\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
+_TEXT = pa.large_string()
 
 
 def predictions_csv(predictions: Predictions) -> bytes:
@@ -15,7 +15,7 @@ def predictions_csv(predictions: Predictions) -> bytes:
 
 
 def suspects_csv(suspects: pd.DataFrame) -> bytes:
-  return _csv(suspects.copy(), text_columns=("id", "label", "prediction"))
+  return _csv(suspects, text_columns=("id", "label", "prediction"))
 
 
 def embeddings_csv(predictions: Predictions) -> bytes:
@@ -25,10 +25,28 @@ def embeddings_csv(predictions: Predictions) -> bytes:
 
 
 def _csv(frame: pd.DataFrame, text_columns: tuple[str, ...]) -> bytes:
+  """Arrow writes numbers ten times as fast as pandas, but its CSV writer quotes every text."""
+  columns = [
+    _quoted(_without_formulas(_as_texts(column)))
+    if name in text_columns
+    else pa.array(column.to_numpy("float32").round(7)).cast(_TEXT)
+    for name, column in frame.items()
+  ]
+  header = ",".join(_quoted(pa.array(frame.columns, _TEXT)).to_pylist())
+  lines = pc.binary_join_element_wise(*columns, pa.scalar(",", _TEXT)).to_pylist()
+  return "\r\n".join([header, *lines, ""]).encode()
+
+
+def _as_texts(column: pd.Series) -> pa.Array:
+  return pa.array(map(as_text, column.tolist()), _TEXT)
+
+
+def _without_formulas(texts: pa.Array) -> pa.Array:
   """Text that would run as a formula gets a leading apostrophe; a signed number is no formula."""
-  for name in text_columns:
-    frame[name] = [
-      f"'{text}" if _FORMULA.match(text) else text for text in map(as_text, frame[name])
-    ]
-  frame = frame.astype(dict.fromkeys(frame.select_dtypes("float"), "float32")).round(7)
-  return frame.to_csv(index=False, lineterminator="\r\n").encode()
+  is_number = pc.match_substring_regex(texts, r"^[+-]?\d+(\.\d+)?$")
+  return pc.if_else(is_number, texts, pc.replace_substring_regex(texts, r"^[=+\-@\t\r]", r"'\0"))
+
+
+def _quoted(texts: pa.Array) -> pa.Array:
+  doubled = pc.replace_substring(texts, '"', '""')
+  return pc.replace_substring_regex(doubled, r'(?s)^.*[",\r\n].*$', r'"\0"')

@@ -13,6 +13,8 @@ from nodereg_jax.report import tables
 from nodereg_jax.report.names import SCORES, SETS, describe_data
 from nodereg_jax.report.tables import Entry
 
+_WEIGHTS = {"ignored": "left out", "inverted": "read as distances"}
+
 
 def console(*, stderr: bool = False) -> Console:
   """Prints text as it is: no markup, no highlighting, no added line breaks."""
@@ -93,6 +95,8 @@ def print_fit(summary: dict[str, Any]) -> None:
     out.print(f"  {group['read_as']}: {names}{more}")
   if summary["edge_columns"]:
     out.print(f"  edges: {summary['edge_columns']}")
+  if meaning := _WEIGHTS.get(summary["weights"]):
+    out.print(f"  weights: {meaning}, which predicts the labels better")
   if summary["held_out"]:
     _print_scores("On held-out labels, %", summary["held_out"])
   else:

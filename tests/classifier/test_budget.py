@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-
-from nodereg_jax.classifier import Fitting, fit, load, save
 from nodereg_jax.classifier.budget import Budget
 from nodereg_jax.classifier.costs import Size
+from nodereg_jax.methods.auto import Choices, Views
+
+from nodereg_jax.classifier import Fitting, fit, load, save
 from nodereg_jax.data import limits
 from nodereg_jax.errors import InputError
-from nodereg_jax.methods.auto import Choices, Views
 
 PRODUCTS = Size(2_449_029, 123_718_280, 100, 244_902_900, 47, 196_615)
 ARXIV = Size(169_343, 2_315_598, 128, 21_675_904, 40, 84_000)

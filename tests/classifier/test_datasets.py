@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from nodereg_jax.classifier.anchors import recall, remember
 
 from nodereg_jax.adjacency import undirected
 from nodereg_jax.classifier import Fitting, fit, load, save
-from nodereg_jax.classifier.anchors import recall, remember
 from nodereg_jax.classifier.model import class_array
 from nodereg_jax.classifier.saving import to_bytes
 from nodereg_jax.data import Split

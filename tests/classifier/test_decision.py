@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import scipy.special
+from nodereg_jax.methods.auto import Blend, fit_blend, to_evidence
 
 from nodereg_jax.classifier import decision, scores
-from nodereg_jax.methods.auto import Blend, fit_blend, to_evidence
 
 
 def gaussian_classes(rng, counts):

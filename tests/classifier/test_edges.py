@@ -5,12 +5,12 @@ import dataclasses
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from nodereg_jax.methods.auto import Expert
 
 from nodereg_jax.adjacency import undirected
 from nodereg_jax.classifier import Fitting, costs, fit, load, save
 from nodereg_jax.data.dataset import Dataset, FeatureKind, binary_matrix
 from nodereg_jax.errors import InputError
-from nodereg_jax.methods.auto import Expert
 
 SIZE, LABELS = 240, 60
 TRUTH = np.arange(SIZE) % 3

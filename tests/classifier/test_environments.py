@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from nodereg_jax.classifier.validation import folds_across
 
 from nodereg_jax.classifier import Fitting, fit, load, save
-from nodereg_jax.classifier.validation import folds_across
 from nodereg_jax.errors import InputError
 from nodereg_jax.report.page import report_html
 

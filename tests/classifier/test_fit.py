@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from nodereg_jax.classifier.validation import assign_folds
 from sklearn.metrics import f1_score
 
-from tests.labelled_graphs import block_graph
 from nodereg_jax.classifier import Fitting, fit, load, save
-from nodereg_jax.classifier.validation import assign_folds
 from nodereg_jax.errors import InputError
 from tests.example_tables import make_tables
+from tests.labelled_graphs import block_graph
 
 NODES, EDGES, TRUTH = make_tables()
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import scipy.special
+from nodereg_jax.methods.auto import columns, structure, trees
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from nodereg_jax.adjacency import diffused, normalized
 from nodereg_jax.config import Fitting
 from nodereg_jax.data.dataset import FeatureKind
 from nodereg_jax.methods import auto
-from nodereg_jax.methods.auto import columns, structure, trees
 from nodereg_jax.scenarios import Experiment, run_experiment
 from nodereg_jax.training import Callbacks
 from tests.graphs import assert_close

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from nodereg_jax.methods.auto import defence, stability
 
 from nodereg_jax.data.dataset import FeatureKind
-from nodereg_jax.methods.auto import defence, stability
 
 SIZE = 900
 ENVIRONMENTS, CLASSES = np.arange(SIZE) // 300, np.arange(SIZE) % 2

@@ -5,7 +5,7 @@ scikit-learn grows them. They are kept as plain arrays, so that a saved model ne
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,6 @@ from nodereg_jax.auto.holdout import labelled_sample
 from nodereg_jax.parallel import in_threads
 from nodereg_jax.training import Callbacks
 
-_MAX_LABELS = 30_000
 _CHUNK_ROWS, _LEAST_NODES = 1024, 2**14
 
 
@@ -30,6 +29,8 @@ class _Trees(Expert):
 
   Both children of a leaf are the leaf. `roots` says where each tree begins.
   """
+
+  max_labels: ClassVar[int]
 
   def grow(self, x: np.ndarray, classes: np.ndarray, num_classes: int, seed: int) -> Parameters:
     raise NotImplementedError
@@ -44,7 +45,7 @@ class _Trees(Expert):
     self.inputs(graph, label_sets[0], slice(0))  # Builds the blocks before the threads need them.
 
     def fit_one(labels: np.ndarray) -> Parameters:
-      nodes = labelled_sample(labels, _MAX_LABELS)
+      nodes = labelled_sample(labels, self.max_labels)
       x = np.hstack(self.inputs(graph, labels, nodes))
       return self.grow(x, labels[nodes], graph.num_classes, seed)
 
@@ -79,6 +80,8 @@ class BoostedTrees(_Trees):
   leaves: int = 12
   leaf_size: int = 5
   bins: int = 63
+
+  max_labels = 30_000
 
   def grow(self, x: np.ndarray, classes: np.ndarray, num_classes: int, seed: int) -> Parameters:
     from sklearn.ensemble import HistGradientBoostingClassifier
@@ -123,7 +126,7 @@ class BoostedTrees(_Trees):
 
   def cost(self, size: costs.Size) -> float:
     trees = self.rounds * (1 if size.classes == 2 else size.classes)
-    rows = min(size.labels, _MAX_LABELS)
+    rows = min(size.labels, self.max_labels)
     return trees * (2e-3 + rows * size.columns * 1e-8 + size.nodes * 3e-8)
 
 
@@ -133,6 +136,8 @@ class RandomForest(_Trees):
 
   trees: int = 64
   leaf_size: int = 1
+
+  max_labels = 4000
 
   def grow(self, x: np.ndarray, classes: np.ndarray, num_classes: int, seed: int) -> Parameters:
     from sklearn.ensemble import RandomForestClassifier
@@ -155,7 +160,7 @@ class RandomForest(_Trees):
     return 2 * np.log(votes / leaves.shape[1] + 0.02)  # Averaged votes are too unsure.
 
   def cost(self, size: costs.Size) -> float:
-    rows = min(size.labels, _MAX_LABELS) * np.log2(size.labels) * size.columns**0.5
+    rows = min(size.labels, self.max_labels) * np.log2(size.labels) * size.columns**0.5
     return self.trees * (1e-3 + rows * 5e-8 + size.nodes * (6e-8 + size.classes * 1e-9))
 
 

@@ -65,6 +65,11 @@ class FeatureSpec:
   narrow_width: int = 32
   max_separate_relations: int = 4
 
+  def smoothing_once(self) -> Self:
+    """For a dense graph, where further steps cost much and blur all."""
+    diffusions = {name: d._replace(steps=min(d.steps, 1)) for name, d in self.diffusions.items()}
+    return dataclasses.replace(self, diffusions=diffusions)
+
   @classmethod
   def from_dict(cls, fields: dict[str, Any]) -> Self:
     """From what JSON made of `dataclasses.asdict`."""

@@ -3,8 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import normalized, product, row_mean
+from nodereg_jax.adjacency import normalized, product, row_mean, with_weights
 from nodereg_jax.auto.features.transforms import unit_rows
+from nodereg_jax.parallel import in_threads
 
 _ROWS_PER_CHUNK = 2048
 _SPARE_DIRECTIONS, _ITERATIONS = 10, 21
@@ -12,7 +13,7 @@ _SPARE_DIRECTIONS, _ITERATIONS = 10, 21
 
 def roles(adjacency: sp.csr_array, undirected: sp.csr_array, *, thorough: bool) -> np.ndarray:
   """Numbers that mean the same in any graph: degrees, the neighbours' degrees, and clustering."""
-  pattern = (undirected != 0).astype(np.float32)
+  pattern = with_weights(undirected, np.ones_like(undirected.data))
   degrees, mean = pattern.sum(axis=1), row_mean(pattern)
   size = np.log1p(degrees)
   columns = [size, np.log1p(adjacency.sum(axis=0)), np.log1p(adjacency.sum(axis=1)), mean @ size]
@@ -84,4 +85,4 @@ def _triangles(pattern: sp.csr_array, degrees: np.ndarray) -> np.ndarray:
   )
   upward.eliminate_zeros()
   chunks = (pattern[i : i + _ROWS_PER_CHUNK] for i in range(0, len(degrees), _ROWS_PER_CHUNK))
-  return np.concatenate([((rows @ upward) * rows).sum(axis=1) for rows in chunks])
+  return np.concatenate(in_threads(lambda rows: ((rows @ upward) * rows).sum(axis=1), chunks))

@@ -202,7 +202,7 @@ def sample_rows(x: Matrix) -> Matrix:
 def _leading_directions(x: Matrix, count: int) -> np.ndarray:
   """Right singular vectors, as columns. With few columns, the Gram matrix gives them soonest."""
   count = min(count, *x.shape)
-  if x.shape[1] <= 4 * count:
+  if x.shape[1] <= max(4 * count, 512):
     x = x if isinstance(x, np.ndarray) else x.toarray()
     vectors = np.linalg.eigh(x.T @ x).eigenvectors.T[::-1][:count]
   else:
