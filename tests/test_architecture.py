@@ -5,12 +5,14 @@ import nodereg_jax
 
 # A module may import from its own layer's name and from earlier layers.
 LAYERS = [
-  {"errors", "numerics", "adjacency"},
+  {"errors", "numerics", "parallel"},
+  {"adjacency"},
   {"config", "storage", "losses", "metrics"},
   {"graph"},
   {"models", "data"},
   {"training", "tables"},
   {"methods"},
+  {"auto"},
   {"scenarios", "classifier"},
   {"report"},
   {"cli"},

@@ -1,7 +1,7 @@
 """A tuned residual GNN in PyTorch, after Luo et al., "Classic GNNs are Strong Baselines" (2024).
 
-On a quarter of the labels it chooses among three or four networks, the epoch, and how much of the label
-counts to add back to its Balanced Softmax logits. It then trains on all the labels.
+On a quarter of the labels it chooses the network, the epoch, and how much of the label counts to
+add back to its Balanced Softmax logits. It then trains on all the labels.
 """
 
 from collections.abc import Iterator

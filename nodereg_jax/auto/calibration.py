@@ -45,7 +45,7 @@ def estimate_shares(
     return ClassShares(shares, True)
   # A few steps of Saerens et al.'s EM; run to the end, it lets weak classes vanish.
   estimate = np.full(len(counts), 1 / len(counts))
-  for _ in range(2):
+  for _ in range(3):
     estimate = scipy.special.softmax(unlabelled + np.log(estimate), axis=1).mean(axis=0) + 1e-4
   estimate = estimate if is_unlike else estimate * shares**0.25
   return ClassShares(estimate / estimate.sum(), False)

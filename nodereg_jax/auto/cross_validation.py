@@ -17,14 +17,18 @@ from nodereg_jax.training import Callbacks
 
 DIVERGED = "Training diverged. Try a lower --learning_rate."
 _UNLABELLED_SAMPLE = 2000
-_MIN_ROWS_TO_DROP, _VARIANT_GAIN = 100, 0.005
+_MIN_ROWS_TO_DROP = 100
 # An expert whose training takes this many seconds must lower the blend's loss by this share.
-_REQUIRED_GAINS = ((4.0, 0.01), (0.5, 0.002))
+_COSTLY_SECONDS, _COSTLY_GAIN = 0.5, 0.002
+_DEAR_SECONDS, _DEAR_GAIN = 3.0, 0.01
+_LEAST_LOSS = 0.15  # A share of a smaller loss is not worth waiting for.
+_SOLVED_LOSS = 0.02  # Below this, nothing costly is even tried.
 
 
 class Trial(NamedTuple):
   """One expert, on some of the folds. Each list has an item for each of those."""
 
+  expert: Expert
   parameters: list[Parameters]
   held_out: list[np.ndarray]
   unlabelled: list[np.ndarray]
@@ -59,37 +63,60 @@ class HeldOut:
     return np.array([expert.prior for expert in self.experts])
 
 
-class _Folds:
-  """Trains an expert on some folds, and reports the progress by estimated cost."""
+class _Trials:
+  """Trains experts fold by fold, and reports the progress by their estimated cost.
+
+  Attributes:
+    nodes: Each fold's.
+    of: The trials so far, by the expert's name. An expert that diverged has none.
+  """
 
   def __init__(
-    self, graph: GraphFeatures, holdout: Holdout, seed: int, callbacks: Callbacks, total: float
+    self,
+    graph: GraphFeatures,
+    holdout: Holdout,
+    size: Size,
+    seed: int,
+    callbacks: Callbacks,
+    seconds: float,
   ) -> None:
-    self._graph, self._seed, self._callbacks = graph, seed, callbacks
-    self._done, self._total = 0.0, total
-    labels, self.count = graph.dataset.labels, holdout.count
-    self.nodes = [np.flatnonzero(holdout.folds == fold) for fold in range(self.count)]
-    self._label_sets = [np.where(holdout.folds == fold, -1, labels) for fold in range(self.count)]
+    self._graph, self._size, self._seed, self._callbacks = graph, size, seed, callbacks
+    self._seconds_done, self._seconds = 0.0, seconds
+    labels, folds = graph.dataset.labels, range(holdout.count)
+    self.nodes = [np.flatnonzero(holdout.folds == fold) for fold in folds]
+    self.of: dict[str, Trial] = {}
+    self._label_sets = [np.where(holdout.folds == fold, -1, labels) for fold in folds]
     unlabelled = np.flatnonzero((labels < 0) & (graph.dataset.kind_of_node == 0))
     sample = np.random.default_rng(seed).permutation(unlabelled)[:_UNLABELLED_SAMPLE]
-    self._unlabelled = np.array_split(sample, max(self.count, 1))
+    self._unlabelled = np.array_split(sample, max(holdout.count, 1))
 
-  def run(self, expert: Expert, folds: range, cost: float) -> Trial:
-    label_sets, trial = [self._label_sets[fold] for fold in folds], Trial([], [], [])
-    start, self._done = self._done, self._done + cost * len(folds)
-    span = (min(int(1000 * seconds / self._total), 1000) for seconds in (start, self._done))
-    callbacks = self._callbacks.part(next(span), next(span), 1000)
-    if label_sets:
-      trial.parameters.extend(expert.fit(self._graph, label_sets, self._seed + folds[0], callbacks))
-    for fold, labels, parameters in zip(folds, label_sets, trial.parameters, strict=True):
+  def run(self, expert: Expert, end: int) -> bool:
+    """Goes on up to a fold. Returns whether the expert is still sound."""
+    trial = self.of.setdefault(expert.name, Trial(expert, [], [], []))
+    start = len(trial.parameters)
+    if not (label_sets := self._label_sets[start:end]):
+      return True
+    callbacks = self._next_part(expert.cost(self._size) * len(label_sets))
+    try:
+      trial.parameters.extend(expert.fit(self._graph, label_sets, self._seed + start, callbacks))
+    except Diverged:
+      del self.of[expert.name]
+      return False
+    for fold in range(start, end):
       nodes = np.append(self.nodes[fold], self._unlabelled[fold])
-      logits = expert.predict(self._graph, parameters, labels, nodes).logits
-      held_out, unlabelled = np.split(floored_log_probs(logits), [len(self.nodes[fold])])
+      output = expert.predict(self._graph, trial.parameters[fold], self._label_sets[fold], nodes)
+      held_out, unlabelled = np.split(floored_log_probs(output.logits), [len(self.nodes[fold])])
       trial.held_out.append(held_out)
       trial.unlabelled.append(unlabelled)
     if callbacks.progress:
       callbacks.progress(1, 1)
-    return trial
+    return True
+
+  def _next_part(self, seconds: float) -> Callbacks:
+    ends = self._seconds_done + np.array([0, seconds])
+    self._seconds_done += seconds
+    start, end = np.minimum(1000 * ends / self._seconds, 1000).astype(int).tolist()
+    return self._callbacks.part(start, end, 1000)
 
 
 def cross_validate(
@@ -105,61 +132,51 @@ def cross_validate(
 
   `labels` are the graph's own and those of a validation set, which only judge.
   """
-  total = sum(expert.cost(size) for expert in experts) * max(holdout.count, 1)
-  folds = _Folds(graph, holdout, seed, callbacks, total)
-  can_drop = folds.count > 0 and len(folds.nodes[0]) >= _MIN_ROWS_TO_DROP
-  by_name = {expert.name: expert for expert in experts}
-  trials: dict[str, Trial] = {}
-
-  def extend(expert: Expert, end: int) -> None:
-    earlier = trials.pop(expert.name, Trial([], [], []))
-    try:
-      later = folds.run(expert, range(len(earlier.held_out), end), expert.cost(size))
-    except Diverged:
-      return
-    trials[expert.name] = Trial(*(a + b for a, b in zip(earlier, later, strict=True)))
-
-  def loss_of(names: Sequence[str]) -> float:
-    log_probs = np.stack([trials[name].held_out[0] for name in names])
-    priors = np.array([by_name[name].prior for name in names])
-    return fit_blend(log_probs, labels[folds.nodes[0]], priors, np.ones(len(names), bool))[1]
-
-  required = {e.name: _required_gain(e.cost(size)) for e in experts[1:] if can_drop}
-  for expert in experts:
-    extend(expert, 1 if required.get(expert.name) else folds.count)
-  kept = list(trials)
-  # The dearest go first, so that a cheap expert never gives way to a costly twin.
-  for name in sorted(kept, key=lambda name: -by_name[name].cost(size)):
-    if required.get(name) and kept[1:]:
-      others = [other for other in kept if other != name]
-      kept = kept if loss_of(kept) < (1 - required[name]) * loss_of(others) else others
-  for index, name in enumerate(kept if can_drop else ()):
-    untried = by_name[name].variants()
-    while untried:
-      variant = untried.pop(0)
-      by_name[variant.name] = variant
-      extend(variant, 1)
-      swapped = [*kept[:index], variant.name, *kept[index + 1 :]]
-      if variant.name in trials and loss_of(swapped) < (1 - _VARIANT_GAIN) * loss_of(kept):
-        kept, untried = swapped, variant.variants()
-  for name in kept:
-    extend(by_name[name], folds.count)
-
-  if not (kept := [name for name in kept if name in trials]):
+  seconds = sum(expert.cost(size) for expert in experts) * max(holdout.count, 1)
+  trials = _Trials(graph, holdout, size, seed, callbacks, seconds)
+  if holdout.count and len(trials.nodes[0]) >= _MIN_ROWS_TO_DROP:
+    experts = _worth_their_cost(experts, trials, labels[trials.nodes[0]], size)
+  kept = [trials.of[expert.name] for expert in experts if trials.run(expert, holdout.count)]
+  if not kept:
     raise InputError(DIVERGED)
+  dropped = [trial for trial in trials.of.values() if trial.expert not in experts]
   no_rows = np.zeros((0, graph.num_classes), np.float32)
-  nodes = np.concatenate([np.zeros(0, int), *folds.nodes])
+  nodes = np.concatenate([np.zeros(0, int), *trials.nodes])
   return HeldOut(
-    experts=[by_name[name] for name in kept],
-    parameters=[trials[name].parameters for name in kept],
-    log_probs=np.stack([np.vstack([no_rows, *trials[name].held_out]) for name in kept]),
-    unlabelled=np.stack([np.vstack([no_rows, *trials[name].unlabelled]) for name in kept]),
+    experts=[trial.expert for trial in kept],
+    parameters=[trial.parameters for trial in kept],
+    log_probs=np.stack([np.vstack([no_rows, *trial.held_out]) for trial in kept]),
+    unlabelled=np.stack([np.vstack([no_rows, *trial.unlabelled]) for trial in kept]),
     nodes=nodes,
     classes=labels[nodes],
     folds=holdout.folds[nodes],
-    dropped=[(by_name[name], own.held_out[0]) for name, own in trials.items() if name not in kept],
+    dropped=[(trial.expert, trial.held_out[0]) for trial in dropped],
   )
 
 
-def _required_gain(seconds: float) -> float:
-  return next((gain for least, gain in _REQUIRED_GAINS if seconds >= least), 0.0)
+def _worth_their_cost(
+  experts: Sequence[Expert], trials: _Trials, classes: np.ndarray, size: Size
+) -> list[Expert]:
+  """The cheap experts, and those of the others that lower the blend's loss on the first fold."""
+
+  def loss_of(team: Sequence[Expert]) -> float:
+    if not team:
+      return np.inf
+    log_probs = np.stack([trials.of[expert.name].held_out[0] for expert in team])
+    priors = np.array([expert.prior for expert in team])
+    return fit_blend(log_probs, classes, priors, np.ones(len(team), bool))[1]
+
+  costly = [expert for expert in experts[1:] if expert.cost(size) >= _COSTLY_SECONDS]
+  kept = [e for e in experts if e not in costly and trials.run(e, len(trials.nodes))]
+  loss = loss_of(kept) if costly else 0
+  # The cheapest go first, so that a dear expert has to add something to all of them.
+  for expert in sorted(costly, key=lambda expert: expert.cost(size)):
+    others, untried = kept, [expert]
+    while untried and loss > _SOLVED_LOSS:
+      candidate = untried.pop(0)
+      share = _DEAR_GAIN if candidate.cost(size) >= _DEAR_SECONDS else _COSTLY_GAIN
+      if trials.run(candidate, 1):
+        new_loss = loss_of([*others, candidate])
+        if loss - new_loss > share * max(new_loss, _LEAST_LOSS):
+          kept, loss, untried = [*others, candidate], new_loss, candidate.variants()
+  return kept

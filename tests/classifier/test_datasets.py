@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from nodereg_jax.classifier.anchors import recall, remember
 
 from nodereg_jax.adjacency import undirected
-from nodereg_jax.classifier import Fitting, fit, load, save
+from nodereg_jax.auto.training_graph import describe_training_graph, find_known_nodes
+from nodereg_jax.classifier import fit, load, save
 from nodereg_jax.classifier.model import class_array
 from nodereg_jax.classifier.saving import to_bytes
 from nodereg_jax.data import Split
@@ -16,7 +16,6 @@ from nodereg_jax.data.dataset import Dataset, binary_matrix
 from nodereg_jax.errors import InputError
 from nodereg_jax.report import page, terminal
 
-QUICK = Fitting(settings={"epochs": 30})
 SPLIT = Split(np.arange(30), np.arange(30, 45), np.arange(60, 120))
 
 
@@ -27,11 +26,11 @@ def split_dataset(small_dataset):
 
 @pytest.fixture(scope="module")
 def fitted(split_dataset):
-  return fit(split_dataset, config=QUICK)
+  return fit(split_dataset)
 
 
 def test_test_labels_are_scored_and_reported(fitted, split_dataset, capsys):
-  summary, predicted = fitted.summary, fitted.predictions.probabilities.argmax(axis=1)
+  summary, predicted = fitted.summary, fitted.predictions.chosen
   accuracy = np.mean((predicted == split_dataset.labels)[SPLIT.test])
   assert summary["test"].keys() == summary["held_out"].keys()
   assert summary["test"]["scores"]["accuracy"] == pytest.approx(accuracy)
@@ -45,7 +44,7 @@ def test_test_labels_are_scored_and_reported(fitted, split_dataset, capsys):
 def test_other_test_labels_change_no_bit_and_a_new_class_is_an_error(fitted, split_dataset):
   labels = split_dataset.labels.copy()
   labels[SPLIT.test] = 3
-  other = fit(dataclasses.replace(split_dataset, labels=labels), config=QUICK)
+  other = fit(dataclasses.replace(split_dataset, labels=labels))
   assert to_bytes(other.model) == to_bytes(fitted.model) and other.suspects.equals(fitted.suspects)
   np.testing.assert_array_equal(other.predictions.probabilities, fitted.predictions.probabilities)
   assert other.summary["test"]["scores"]["accuracy"] == 0
@@ -92,7 +91,7 @@ def papers_and_authors():
 
 def test_only_the_kind_with_labels_is_predicted_and_reported():
   dataset = papers_and_authors()
-  result = fit(dataset, config=QUICK)
+  result = fit(dataset)
   summary, frame = result.summary, result.predictions.to_frame()
   assert frame.id.tolist() == [("no", i) for i in range(89, -1, -1)]
   assert np.mean(frame.prediction == np.arange(90)[::-1] % 3) > 0.9
@@ -112,7 +111,7 @@ def test_ids_are_recalled_within_their_kind():
     node_kinds=dataset.node_kinds[order],
     ids=dataset.ids[order],
   )
-  recalled = recall(remember(dataset, None), shuffled)
+  recalled = find_known_nodes(describe_training_graph(dataset, np.zeros((120, 0))), shuffled)
   assert recalled.is_known.all() and recalled.classes.tolist() == dataset.labels[order].tolist()
 
 
@@ -122,6 +121,8 @@ def test_large_numbers_that_differ_little_stay_apart(form, tmp_path):
   steps = rng.integers(5, size=150)
   x = form(np.stack([4_000_000_000 + steps, rng.integers(9, size=150)], axis=1))
   edges, known = rng.integers(150, size=(300, 2)), np.where(np.arange(150) < 90, steps > 1, -1)
-  save(fit(x, edges, known, config=QUICK).model, tmp_path)
+  save(fit(x, edges, known).model, tmp_path)
   model = load(tmp_path)
-  assert model.origins[1] == 0 and np.mean(model.predict(x, edges).labels == (steps > 1)) > 0.95
+  assert (
+    model.learned.origins[1] == 0 and np.mean(model.predict(x, edges).labels == (steps > 1)) > 0.95
+  )

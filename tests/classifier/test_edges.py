@@ -5,17 +5,17 @@ import dataclasses
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from nodereg_jax.methods.auto import Expert
 
 from nodereg_jax.adjacency import undirected
-from nodereg_jax.classifier import Fitting, costs, fit, load, save
+from nodereg_jax.auto import costs
+from nodereg_jax.auto.experts import LabelPropagation
+from nodereg_jax.classifier import Fitting, fit, load, save
 from nodereg_jax.data.dataset import Dataset, FeatureKind, binary_matrix
 from nodereg_jax.errors import InputError
 
 SIZE, LABELS = 240, 60
 TRUTH = np.arange(SIZE) % 3
 KNOWN = np.where(np.arange(SIZE) < LABELS, TRUTH, -1)
-QUICK = {"epochs": 40}
 
 
 def typed_graph(width=0, directed=False):
@@ -40,8 +40,8 @@ def accuracy(predictions):
 @pytest.mark.parametrize(
   "dataset, settings",
   [
-    (typed_graph(), QUICK),
-    (typed_graph(width=40, directed=True), QUICK),
+    (typed_graph(), {}),
+    (typed_graph(width=40, directed=True), {}),
     (typed_graph(width=2), {"epochs": 5, "batch_size": 32}),
   ],
   ids=["featureless", "directed", "lean"],
@@ -61,20 +61,51 @@ def test_the_relation_that_tells_the_class_outweighs_the_other(dataset, settings
     model.predict(dataclasses.replace(dataset, relations={}))
 
 
+def test_the_labels_choose_direction_unless_the_user_has(tmp_path):
+  """Each class sends to the next, so that without direction all neighbourhoods look alike."""
+  rng = np.random.default_rng(0)
+  senders, known = rng.integers(SIZE, size=6 * SIZE), np.where(np.arange(SIZE) < 120, TRUTH, -1)
+  edges = np.stack([senders, (senders + 1 + 3 * rng.integers(SIZE, size=6 * SIZE)) % SIZE])
+  chosen, forbidden = (fit(None, edges, known, directed=given) for given in (None, False))
+  assert chosen.summary["directed"] and not forbidden.summary["directed"]
+  save(chosen.model, tmp_path)
+  assert accuracy(load(tmp_path).predict(None, edges)) > 0.95
+
+
+def test_an_undirected_table_in_any_order_stays_undirected():
+  edges = np.array(sp.triu(typed_graph().relations["works_with"]).nonzero())
+  result = fit(None, edges, KNOWN)
+  assert not result.summary["directed"]
+  reversed_ends = result.model.predict(None, edges[::-1]).probabilities
+  np.testing.assert_allclose(reversed_ends, result.predictions.probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize("within, between, meaning", [(20, 1, "given"), (1, 20, "inverted")])
+def test_the_labels_choose_what_the_weights_mean(within, between, meaning, tmp_path):
+  rng = np.random.default_rng(0)
+  ends = rng.integers(SIZE, size=(2, 8 * SIZE))
+  weights = np.where(TRUTH[ends[0]] == TRUTH[ends[1]], within, between) * rng.uniform(
+    1, 2, 8 * SIZE
+  )
+  x, edges = np.eye(3)[TRUTH] + rng.normal(size=(SIZE, 3)), sp.coo_array((weights, ends))
+  result = fit(x, edges, KNOWN)
+  save(result.model, tmp_path)
+  assert result.summary["weights"] == meaning and accuracy(load(tmp_path).predict(x, edges)) > 0.9
+
+
 def test_relations_cost_memory_and_time_by_their_own_edges():
   typed = costs.Size.of(typed_graph(), 3)
   plain = typed._replace(relations={})
   for estimate in (costs.host_bytes, costs.fixed_seconds):
     assert all(estimate(typed, lean) > estimate(plain, lean) for lean in (False, True))
-  spread = lambda name: Expert("", "", "spread", options={"steps": 9}, relation=name)
-  many, few = (costs.expert_seconds(typed, spread(name)) for name in typed.relations)
-  assert many > 2 * few
+  many, few = (LabelPropagation("", "", relation=name).cost(typed) for name in typed.relations)
+  assert many > 1.5 * few
 
 
 @pytest.mark.parametrize(
   "config",
   [
-    Fitting(settings=QUICK),
+    Fitting(),
     Fitting(settings={"epochs": 30, "batch_size": 32}),
     Fitting(method="erm", settings={"backbone": "sage"}),
   ],

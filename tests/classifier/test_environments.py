@@ -1,13 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from nodereg_jax.classifier.validation import folds_across
 
-from nodereg_jax.classifier import Fitting, fit, load, save
+from nodereg_jax.auto.holdout import by_environment
+from nodereg_jax.classifier import fit, load, save
 from nodereg_jax.errors import InputError
 from nodereg_jax.report.page import report_html
-
-QUICK = Fitting(settings={"epochs": 60})
 
 
 def site_tables(sites, offsets, turns, seed=0):
@@ -31,7 +29,7 @@ NODES, EDGES = site_tables(["<b>north", "east", "south"], [0, 4, -5], [1, 1, -1]
 
 @pytest.fixture(scope="module")
 def fitted():
-  return fit(NODES, EDGES, environment="2", config=QUICK)
+  return fit(NODES, EDGES, environment="2")
 
 
 def test_each_environment_is_scored_and_the_moved_features_are_named(fitted):
@@ -59,7 +57,7 @@ def test_a_saved_model_holds_at_a_new_site(fitted, tmp_path):
 
 def test_folds_are_whole_environments_but_for_a_class_that_only_one_has():
   environments, classes = np.arange(12) // 4, np.array([0, 1, 0, -1, 0, 1, 2, 2, 0, 1, -1, -1])
-  folds = folds_across(environments, classes, np.random.default_rng(0))
+  folds = by_environment(environments, classes, 0).folds
   assert folds[classes != 2].tolist() == [1, 1, 1, -1, 0, 0, 2, 2, -1, -1]
   assert folds[6] != folds[7] and min(folds[6:8]) >= 0
 

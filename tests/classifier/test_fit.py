@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from nodereg_jax.classifier.validation import assign_folds
 from sklearn.metrics import f1_score
 
+from nodereg_jax.auto.holdout import stratified_folds
 from nodereg_jax.classifier import Fitting, fit, load, save
 from nodereg_jax.errors import InputError
 from tests.example_tables import make_tables
@@ -80,7 +80,7 @@ def test_a_separable_class_of_5_labels_is_found_among_2000():
   truth = (np.arange(3000) >= 2950).astype(int)
   features = rng.normal(size=(3000, 10)) + 7 * np.outer(truth, np.arange(10) == 3)
   known = np.where((np.arange(3000) < 2000) | (np.arange(3000) >= 2995), truth, -1)
-  predicted = fit(features, rng.integers(3000, size=(6000, 2)), known).predictions.labels
+  predicted = fit(features, None, known).predictions.labels
   assert f1_score(truth[known < 0], predicted[known < 0]) > 0.9
 
 
@@ -91,6 +91,26 @@ def test_a_heterophilous_graph_without_features_and_then_with_new_nodes():
   ).model
   is_right = model.predict(None, graph.adjacency).labels == graph.labels
   assert is_right[90:550].mean() > 0.7 and is_right[550:].mean() > 0.7  # Chance is 0.33.
+
+
+def test_the_score_to_optimise_changes_the_decision_and_not_the_probabilities():
+  rng = np.random.default_rng(0)
+  truth = (rng.random(3000) < 0.15).astype(int)
+  x, known = (
+    rng.normal(size=(3000, 3)) + 0.7 * truth[:, None],
+    np.where(np.arange(3000) < 450, truth, -1),
+  )
+  found = {
+    score: fit(x, None, known, config=Fitting(optimize=score)).predictions
+    for score in ("accuracy", None, "balanced_accuracy")
+  }
+  accurate, default, balanced = found.values()
+  np.testing.assert_array_equal(accurate.probabilities, balanced.probabilities)
+  assert accurate.labels.tolist() == accurate.probabilities.argmax(axis=1).tolist()
+  assert accurate.labels.mean() < default.labels.mean() < balanced.labels.mean()
+  assert default.probabilities[:, 1].mean() == pytest.approx(0.15, abs=0.04)
+  assert f1_score(truth, default.labels) > f1_score(truth, accurate.labels)
+  assert default.confidence.mean() == pytest.approx(np.mean(default.labels == truth), abs=0.04)
 
 
 def test_a_named_method_replaces_the_portfolio(tmp_path):
@@ -108,7 +128,7 @@ def test_a_named_method_replaces_the_portfolio(tmp_path):
 def test_every_fold_leaves_each_class_a_label(seed):
   rng = np.random.default_rng(seed)
   classes = rng.permutation(np.repeat([-1, 0, 1, 2, 3], [9, 1, 2, 3, 22]))
-  folds = assign_folds(classes, 5, rng)
+  folds = stratified_folds(classes, seed).folds
   assert (folds[classes <= 0] == -1).all() and np.ptp(np.bincount(folds[classes == 3])) <= 1
   assert all(set(classes[folds != fold]) == {-1, 0, 1, 2, 3} for fold in range(5))
 

@@ -66,6 +66,33 @@ def test_scrambling_test_and_pool_labels_changes_no_prediction():
   np.testing.assert_array_equal(honest.logits, scrambled.logits)
 
 
+@pytest.mark.parametrize("method, settings", [("auto", {}), ("erm", {"epochs": 10})])
+def test_no_learner_sees_the_test_labels_or_the_other_seeds(method, settings, monkeypatch):
+  dataset = generate_citations()
+  split, labels = paper_split(dataset, 0.1), dataset.labels.copy()
+  hidden = np.concatenate([split.test, split.pool])
+  labels[hidden] = np.random.default_rng(0).permutation(labels[hidden])
+  fixed = dataclasses.replace(PROTOCOLS["paper"], split=lambda *_: split)
+  monkeypatch.setitem(PROTOCOLS, "paper", fixed)
+
+  def last_run(data, **seeds):
+    config = Experiment(method=method, settings=settings, **seeds)
+    return run_experiment(config, dataset=data)["runs"][-1]["scores"]
+
+  honest = last_run(dataset, seed=0, runs=2)
+  scrambled = last_run(dataclasses.replace(dataset, labels=labels), seed=1, runs=1)
+  assert honest["val"] == scrambled["val"] and honest["train"] == scrambled["train"]
+  assert honest["test"]["accuracy"] > scrambled["test"]["accuracy"]
+
+
+def test_auto_is_the_default_and_far_ahead_of_plain_training():
+  default = run_experiment(Experiment(runs=1))
+  plain = run_experiment(Experiment(runs=1, method="erm", settings={"epochs": 60}))
+  assert default["config"]["method"] == "auto" and sum(default["runs"][0]["blend"].values()) > 0
+  score = lambda results: results["summary"]["test"]["macro_f1"]["mean"]
+  assert score(default) > score(plain) + 0.15
+
+
 def test_a_flag_beats_the_method_which_beats_the_protocol():
   config = Experiment(
     method="canet", protocol="redrawn", runs=1, settings={"hidden": 4, "epochs": 2}

@@ -66,6 +66,14 @@ def test_the_shifted_nodes_train_only_where_they_may_and_matter(protocol, values
   assert (len(task.graph.nodes), len(task.evaluated_graph.nodes)) == (size, 600)
 
 
+def test_auto_corrects_the_shift_without_seeing_the_shifted_nodes():
+  results = run_experiment(Experiment(scenario="shift", runs=1), dataset=SMALL)
+  scores, width = results["runs"][0]["scores"], SMALL.features.shape[1]
+  corrected = results["config"]["defence"]["centered"] + results["config"]["defence"]["dropped"]
+  assert corrected and min(corrected) >= width
+  assert scores["ood"]["accuracy"] > scores["test"]["accuracy"] - 0.15
+
+
 def test_a_run_scores_each_environment_and_their_pool():
   config = Experiment(scenario="shift", method="group_dro", runs=1, settings={"epochs": 40})
   results = run_experiment(config, dataset=SMALL)
@@ -92,7 +100,7 @@ def test_block_model_averages_over_one_symmetric_graph(size, others, monkeypatch
 
 def test_noise_training_is_gradient_descent_on_the_published_network():
   task, plan = (
-    noise.make_trial(40, 0.3, 0).task,
+    noise.make_trial(40, 0.3, 0)[0].task,
     make_plan(Experiment(scenario="noise"), "generated"),
   )
   settings = [dataclasses.replace(plan.settings, epochs=epochs) for epochs in (30, 31)]

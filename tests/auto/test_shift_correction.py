@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from nodereg_jax.methods.auto import defence, stability
 
+from nodereg_jax.auto.shift import stability
+from nodereg_jax.auto.shift.correction import analyze_shift
 from nodereg_jax.data.dataset import FeatureKind
 
 SIZE = 900
@@ -19,7 +20,7 @@ def columns(seed=0):
 
 def choose(x, *, may_center=True, classes=CLASSES, environments=ENVIRONMENTS):
   kinds, no_edges = np.full(x.shape[1], FeatureKind.NUMBER), sp.csr_array((len(x), len(x)))
-  return defence.choose(x, kinds, no_edges, environments, classes, may_center=may_center)
+  return analyze_shift(x, kinds, no_edges, environments, classes, may_center=may_center)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
@@ -43,9 +44,9 @@ def test_the_shares_of_variance_are_those_of_least_squares(form):
 def test_it_centres_what_moves_drops_what_turns_and_spares_a_steady_table(seed):
   x = columns(seed)
   x[::7, 1] = np.nan
-  guard = choose(x).defence
-  assert guard.kept.tolist() == [True, True, False, True] and guard.centered[1]
-  blind = choose(x, may_center=False).defence
+  correction = choose(x).correction
+  assert correction.kept.tolist() == [True, True, False, True] and correction.centered[1]
+  blind = choose(x, may_center=False).correction
   assert blind.kept.tolist() == [True, False, False, True] and not blind.centered.any()
   assert choose(x[:, [0, 3]]).remedy == "keep every column"
 
@@ -59,12 +60,12 @@ def test_a_move_that_comes_from_the_classes_shares_is_left_alone():
 
 def test_a_known_environment_keeps_its_offset_and_a_new_one_brings_its_own():
   x = columns()
-  guard = choose(x).defence
-  centered = guard.apply(x, ENVIRONMENTS)
+  correction = choose(x).correction
+  centered = correction.transform(x, ENVIRONMENTS)
   assert centered[:, 1].reshape(3, 300).mean(axis=1).std() < 0.15
-  alone = guard.apply(x[400:401], ENVIRONMENTS[400:401])
+  alone = correction.transform(x[400:401], ENVIRONMENTS[400:401])
   np.testing.assert_allclose(alone, centered[400:401], atol=1e-5)
-  far = guard.apply(sp.csr_array(x[:300] + [0, 3, 0, 0]), np.full(300, "new"))
+  far = correction.transform(sp.csr_array(x[:300] + [0, 3, 0, 0]), np.full(300, "new"))
   np.testing.assert_allclose(far.toarray(), centered[:300], atol=0.15)
 
 
@@ -72,9 +73,9 @@ def test_unlabelled_environments_that_are_tiny_or_of_one_class_keep_their_steady
   x, rng = columns()[:, :2], np.random.default_rng(1)
   x = np.vstack([x, rng.normal(size=(301, 2)) + [0.5, 1]])
   environments, classes = np.append(ENVIRONMENTS, [3] * 300 + [4]), np.append(CLASSES, [-1] * 301)
-  guard = choose(x, classes=classes, environments=environments).defence
-  assert guard.centered.tolist() == [False, True] and guard.names == ["0", "1", "2", "3"]
-  np.testing.assert_allclose(guard.apply(x, environments)[-1], x[-1], atol=1e-6)
+  correction = choose(x, classes=classes, environments=environments).correction
+  assert correction.centered.tolist() == [False, True] and correction.names == ["0", "1", "2", "3"]
+  np.testing.assert_allclose(correction.transform(x, environments)[-1], x[-1], atol=1e-6)
 
 
 def test_nodes_without_an_environment_are_neither_measured_nor_centred():
@@ -82,6 +83,8 @@ def test_nodes_without_an_environment_are_neither_measured_nor_centred():
   environments, classes = np.append(ENVIRONMENTS, [""] * 200), np.append(CLASSES, [-1] * 200)
   finding = choose(x, classes=classes, environments=environments)
   np.testing.assert_allclose(finding.stability, choose(columns()).stability, atol=1e-6)
-  guard = finding.defence
-  assert guard.centered.any() and guard.names == ["0", "1", "2"]
-  np.testing.assert_allclose(guard.apply(x, environments)[SIZE:], x[SIZE:, guard.kept], rtol=1e-6)
+  correction = finding.correction
+  assert correction.centered.any() and correction.names == ["0", "1", "2"]
+  np.testing.assert_allclose(
+    correction.transform(x, environments)[SIZE:], x[SIZE:, correction.kept], rtol=1e-6
+  )
