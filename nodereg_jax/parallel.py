@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent import futures
 from typing import TypeVar
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def cores() -> int:

@@ -13,6 +13,9 @@ from nodereg_jax.training import Labels, Task
 # JAX 0.10 still has its older code generator, which compiles three times as fast.
 older = " --xla_cpu_use_fusion_emitters=false" * jax.__version__.startswith("0.10.")
 os.environ.setdefault("XLA_FLAGS", f"--xla_backend_optimization_level=0{older}")
+# On a GPU, products are rounded to ten bits by default, far beyond the references' tolerances.
+jax.config.update("jax_default_matmul_precision", "highest")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Test processes share the GPU.
 
 
 @pytest.fixture(scope="session")

@@ -82,13 +82,13 @@ class _Trials:
   ) -> None:
     self._graph, self._size, self._seed, self._callbacks = graph, size, seed, callbacks
     self._seconds_done, self._seconds = 0.0, seconds
-    labels, folds = graph.dataset.labels, range(holdout.count)
+    labels, folds = graph.dataset.labels, range(holdout.num_folds)
     self.nodes = [np.flatnonzero(holdout.folds == fold) for fold in folds]
     self.of: dict[str, Trial] = {}
     self._label_sets = [np.where(holdout.folds == fold, -1, labels) for fold in folds]
     unlabelled = np.flatnonzero((labels < 0) & (graph.dataset.kind_of_node == 0))
     sample = np.random.default_rng(seed).permutation(unlabelled)[:_UNLABELLED_SAMPLE]
-    self._unlabelled = np.array_split(sample, max(holdout.count, 1))
+    self._unlabelled = np.array_split(sample, max(holdout.num_folds, 1))
 
   def run(self, expert: Expert, end: int) -> bool:
     """Goes on up to a fold. Returns whether the expert is still sound."""
@@ -132,11 +132,11 @@ def cross_validate(
 
   `labels` are the graph's own and those of a validation set, which only judge.
   """
-  seconds = sum(expert.cost(size) for expert in experts) * max(holdout.count, 1)
+  seconds = sum(expert.cost(size) for expert in experts) * max(holdout.num_folds, 1)
   trials = _Trials(graph, holdout, size, seed, callbacks, seconds)
-  if holdout.count and len(trials.nodes[0]) >= _MIN_ROWS_TO_DROP:
+  if holdout.num_folds and len(trials.nodes[0]) >= _MIN_ROWS_TO_DROP:
     experts = _worth_their_cost(experts, trials, labels[trials.nodes[0]], size)
-  kept = [trials.of[expert.name] for expert in experts if trials.run(expert, holdout.count)]
+  kept = [trials.of[expert.name] for expert in experts if trials.run(expert, holdout.num_folds)]
   if not kept:
     raise InputError(DIVERGED)
   dropped = [trial for trial in trials.of.values() if trial.expert not in experts]

@@ -23,7 +23,7 @@ class Holdout(NamedTuple):
   is_validation_set: bool = False
 
   @property
-  def count(self) -> int:
+  def num_folds(self) -> int:
     return int(self.folds.max()) + 1
 
 

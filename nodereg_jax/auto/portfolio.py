@@ -203,9 +203,15 @@ def label_propagations(graph: GraphFeatures, size: Size) -> list[Expert]:
   )
   experts = [near, *(_along(name, near, 0.2 / len(graph.relations)) for name in graph.relations)]
   if not graph.available("own") and not graph.spec.lean and not size.is_large:
-    far = {"steps": 100 if graph.relations else 40, "restart": 0.01, "sharpness": 3.0}
-    seen = "labels spread far along the edges"
-    experts.append(LabelPropagation("far_label_propagation", seen, (), 0.3, None, **far))
+    far = LabelPropagation(
+      "far_label_propagation",
+      "labels spread far along the edges",
+      prior=0.3,
+      steps=100 if graph.relations else 40,
+      restart=0.01,
+      sharpness=3.0,
+    )
+    experts.append(far)
   return experts
 
 

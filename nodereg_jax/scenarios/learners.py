@@ -68,9 +68,10 @@ class AutoLearner:
     self, config: Experiment, trials: Trials, seeds: Sequence[int], callbacks: Callbacks
   ) -> tuple[list[Outcome], dict[str, Any]]:
     score = "macro_f1" if trials.facts["score"] == "macro_f1" else "accuracy"
-    outcomes, experts, resolved = [], {}, {"optimize": config.optimize or score}
+    score = config.optimize or score
+    outcomes, experts = [], dict[str, Any]()
     for index, (sets, seed) in enumerate(zip(trials.sets, seeds, strict=True)):
-      own = dataclasses.replace(config, seed=seed, optimize=config.optimize or score)
+      own = dataclasses.replace(config, seed=seed, optimize=score)
       fitted, prediction = _fit_auto(
         own, trials, sets, callbacks.part(index, index + 1, len(seeds))
       )
@@ -80,7 +81,7 @@ class AutoLearner:
       outcomes.append(Outcome(logits - logits.mean(axis=1)[:, None], details, prediction.classes))
       experts |= {expert.name: describe_expert(expert) for expert in fitted.held_out.experts}
     shift = {"defence": fitted.shift.describe()} if fitted.shift else {}
-    return outcomes, {**resolved, "experts": list(experts.values()), **shift}
+    return outcomes, {"optimize": score, "experts": list(experts.values()), **shift}
 
 
 def _fit_auto(

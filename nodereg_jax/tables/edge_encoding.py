@@ -36,12 +36,13 @@ class EncodedEdges(NamedTuple):
 def encode_edges(tables: Sequence[Edges], size: int, reading: Reading) -> EncodedEdges:
   """Each table, or each type in it, is a relation, if there is more than one."""
   matrices, relations, summaries, warnings = [], {}, list[Features](), []
+  directed = bool(reading.directed)
   for edges in tables:
     table, schema, senders, receivers, weights = edges
     prefix = f"{schema.name}: " if len(tables) > 1 else ""
     notation = stored_notation(table, schema.needed, reading)
     weights = _weights(notation, schema, reading) if schema.weight else weights
-    matrices.append(adjacency_matrix(size, senders, receivers, weights, reading.directed))
+    matrices.append(adjacency_matrix(size, senders, receivers, weights, directed))
     if schema.type:
       (name,) = own_names(table, [schema.type]).values()
       types = level_codes(table.cells(name), schema.type.levels)
@@ -54,7 +55,7 @@ def encode_edges(tables: Sequence[Edges], size: int, reading: Reading) -> Encode
         is_last = index == MAX_RELATIONS - 1
         rows = np.flatnonzero(types >= index if is_last else types == index)
         own = None if weights is None else weights[rows]
-        matrix = adjacency_matrix(size, senders[rows], receivers[rows], own, reading.directed)
+        matrix = adjacency_matrix(size, senders[rows], receivers[rows], own, directed)
         relations[prefix + title] = matrix
     elif prefix:
       relations[schema.name] = matrices[-1]

@@ -233,7 +233,8 @@ def _pool_size(num_classes: int) -> int:
 def _projected(inputs: Sequence[np.ndarray], kernel: np.ndarray) -> np.ndarray:
   """`np.hstack(inputs) @ kernel`, without the copy."""
   parts = np.split(kernel, np.cumsum([block.shape[1] for block in inputs[:-1]], dtype=int))
-  return sum((block @ part for block, part in zip(inputs, parts, strict=True)), np.float32(0))
+  first, *others = (block @ part for block, part in zip(inputs, parts, strict=True))
+  return sum(others, first)
 
 
 def _logits(weights: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ class RowNetwork(Expert):
     # One number of rows, so that the folds and the final training share a compilation.
     rows = min(int(np.sum(graph.dataset.labels >= 0)), _MAX_LABELS)
 
-    def arguments(labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    def arguments(labels: np.ndarray) -> tuple[Any, ...]:
       nodes = labelled_sample(labels, _MAX_LABELS)
       inputs, classes = self.inputs(graph, labels, nodes), labels[nodes]
       (x,) = padded_chunks(inputs, rows, sum(block.shape[1] for block in inputs))

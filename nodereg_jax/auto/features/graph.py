@@ -116,14 +116,13 @@ class GraphFeatures:
 
   def _builders(self) -> _Builders:
     """Made anew for each call, since closures kept on `self` would delay freeing the blocks."""
-    builders = {(name, None): build for name, build in self._overall_builders().items()}
-    separate: _Builders = {}
+    builders: _Builders = {(name, None): own for name, own in self._overall_builders().items()}
     for index, relation in enumerate(self._separate_relations):
       if self.is_narrow:
-        separate["positions", relation] = functools.partial(self._scaled_positions, index + 1)
+        builders["positions", relation] = functools.partial(self._scaled_positions, index + 1)
       else:
-        separate["nearby", relation] = functools.partial(self._smoothed, "nearby", index)
-    return {**builders, **separate}
+        builders["nearby", relation] = functools.partial(self._smoothed, "nearby", index)
+    return builders
 
   def _overall_builders(self) -> dict[str, Callable[[], np.ndarray]]:
     spec, transforms = self.spec, self._transforms

@@ -73,6 +73,6 @@ class FeatureSpec:
   @classmethod
   def from_dict(cls, fields: dict[str, Any]) -> Self:
     """From what JSON made of `dataclasses.asdict`."""
-    tuples: dict[str, Any] = {name: tuple(fields[name]) for name in ("kinds", "relations")}
-    diffusions = {name: Diffusion(*own) for name, own in fields["diffusions"].items()}
-    return cls(**fields | tuples | {"diffusions": diffusions})
+    typed: dict[str, Any] = {name: tuple(fields[name]) for name in ("kinds", "relations")}
+    typed["diffusions"] = {name: Diffusion(*own) for name, own in fields["diffusions"].items()}
+    return cls(**fields | typed)
