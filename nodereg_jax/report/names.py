@@ -10,6 +10,7 @@ SCORES = {
   "macro_f1": "Macro-F1",
   "auc": "AUC",
 }
+WEIGHTS = {"ignored": "left out", "inverted": "read as distances"}
 SETS = {
   "val": "Validation",
   "test": "Test",

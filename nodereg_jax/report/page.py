@@ -5,6 +5,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nodereg_jax.report.names import SCORES, WEIGHTS
+
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b5ea7", "#8c8c00")
 _MAX_CONFUSION_CLASSES = 40
 
@@ -28,6 +30,8 @@ def report_html(summary: dict[str, Any]) -> str:
   points /= max(np.max(np.abs(points) / [440, 270]), 1e-9)
   return environment.get_template("report.html").render(
     **summary,
+    optimized=SCORES[summary["optimize"]],
+    weight_meaning=WEIGHTS.get(summary["weights"]),
     colors=[*_PALETTE, *more],
     points=zip(summary["picture"], (points + [450, 280]).round(1).tolist(), strict=True),
     confused=sorted(np.argsort(summary["label_counts"])[::-1][:_MAX_CONFUSION_CLASSES].tolist()),

@@ -10,10 +10,9 @@ from rich.table import Table
 
 from nodereg_jax.methods import METHODS
 from nodereg_jax.report import tables
-from nodereg_jax.report.names import SCORES, SETS, describe_data
+from nodereg_jax.report.names import SCORES, SETS, WEIGHTS, describe_data
 from nodereg_jax.report.tables import Entry
 
-_WEIGHTS = {"ignored": "left out", "inverted": "read as distances"}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -95,7 +94,7 @@ def print_fit(summary: dict[str, Any]) -> None:
     out.print(f"  {group['read_as']}: {names}{more}")
   if summary["edge_columns"]:
     out.print(f"  edges: {summary['edge_columns']}")
-  if meaning := _WEIGHTS.get(summary["weights"]):
+  if meaning := WEIGHTS.get(summary["weights"]):
     out.print(f"  weights: {meaning}, which predicts the labels better")
   if summary["held_out"]:
     _print_scores("On held-out labels, %", summary["held_out"])
@@ -107,6 +106,7 @@ def print_fit(summary: dict[str, Any]) -> None:
     _print_environments(summary["environments"], summary["shift"])
   used = sorted((e for e in summary["experts"] if e["share"]), key=lambda e: -e["share"])
   out.print("Blend: " + ", ".join(f"{e['name']} {e['share']:.0%}" for e in used))
+  out.print(f"Predictions serve: {SCORES[summary['optimize']]} (see --optimize)")
   print_warnings(summary["warnings"])
 
 
