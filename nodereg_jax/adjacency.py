@@ -41,6 +41,11 @@ def undirected(adjacency: sp.sparray) -> sp.csr_array:
   return sp.csr_array(adjacency.maximum(adjacency.T))
 
 
+def has_edges(adjacency: sp.csr_array) -> bool:
+  """Self-loops and edges of weight 0 are none."""
+  return np.count_nonzero(adjacency.data) > np.count_nonzero(adjacency.diagonal())
+
+
 def returning(walk: sp.csr_array) -> np.ndarray:
   """The diagonal of `walk @ walk`: the chance of being back after two steps."""
   return (walk * walk.T).sum(axis=1)

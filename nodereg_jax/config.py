@@ -97,7 +97,7 @@ class Fitting:
 
   method: str = option("auto", "A method, or several joined by '+', such as bim+balanced_softmax.")
   regularizer: str | None = option(
-    None, "none, nodereg, bound, center or contrastive. Default: none, but auto tries nodereg."
+    None, "none, nodereg, bound, center or contrastive. Default: none; auto may try nodereg."
   )
   regularizer_weight: float | None = option(None, "The regulariser's weight (1).", at_least=0)
   gamma: float | None = option(

@@ -45,7 +45,7 @@ class Budget:
       asked.backbone == "mlp" or self._fits(asked, lean=False)
     ):
       self._go_lean("To stay within the memory")
-    elif _LEAST_PORTFOLIO * costs.fixed_seconds(size, lean=False) > self._limit:
+    elif self._is_short_of_time():
       self._go_lean("To stay within the time limit")
     # A named method reads the nodes' own features alone, if they have any.
     self.is_lean |= config.method != "auto" and size.has_own_features
@@ -69,6 +69,11 @@ class Budget:
     """If it stays to the end."""
     each = [own.cost(self._size) for own in (expert, *expert.variants())]
     return max(each) * self._size.trainings + sum(each[1:])
+
+  def _is_short_of_time(self) -> bool:
+    """On a small graph, the features take less than the lean network's compilation."""
+    full, lean = (costs.fixed_seconds(self._size, lean) for lean in (False, True))
+    return _LEAST_PORTFOLIO * full > self._limit and full - lean > costs.COMPILE_SECONDS
 
   def _go_lean(self, reason: str) -> None:
     if self._config.method == "auto":

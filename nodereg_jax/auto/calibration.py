@@ -7,6 +7,7 @@ import scipy.optimize
 import scipy.special
 
 _MIN_SAMPLE = 30  # Fewer labels cannot show that they were drawn at random.
+_TRUSTED_SAMPLE = 100  # Of unlabelled nodes.
 _CHANCE = 0.002  # Of taking a random sample for something else.
 _SCALE_PULL = 2.0  # In units of one label's loss.
 
@@ -48,7 +49,9 @@ def estimate_shares(
   for _ in range(3):
     estimate = scipy.special.softmax(unlabelled + np.log(estimate), axis=1).mean(axis=0) + 1e-4
   estimate = estimate if is_unlike else estimate * shares**0.25
-  return ClassShares(estimate / estimate.sum(), False)
+  # A handful of unlabelled nodes must not overrule many labels.
+  trust = min(len(unlabelled) / min(counts.sum(), _TRUSTED_SAMPLE), 1)
+  return ClassShares(trust * estimate / estimate.sum() + (1 - trust) * shares, False)
 
 
 def calibrate(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> Calibration:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import jax
 import numpy as np
 
+from nodereg_jax.adjacency import has_edges
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.holdout import fold_count
 from nodereg_jax.config import Settings
@@ -42,7 +43,7 @@ class Size(NamedTuple):
     relations = {name: sides * edges.nnz for name, edges in dataset.relations.items()}
     relations = relations if len(relations) > 1 else {}
     has_own = bool(features.size and np.any(dataset.column_kinds != FeatureKind.EDGE_SUMMARY))
-    entries = sides * dataset.adjacency.nnz
+    entries = sides * dataset.adjacency.nnz * has_edges(dataset.adjacency)
     return cls(nodes, entries, columns, features.size, classes, labels, relations, has_own)
 
   def along(self, relation: str | None) -> Self:

@@ -25,7 +25,7 @@ _LEAST_LOSS = 0.15  # A share of a smaller loss is not worth waiting for.
 _SOLVED_LOSS = 0.02  # Below this, nothing costly is even tried.
 
 
-class Trial(NamedTuple):
+class _ExpertFolds(NamedTuple):
   """One expert, on some of the folds. Each list has an item for each of those."""
 
   expert: Expert
@@ -46,7 +46,7 @@ class HeldOut:
     nodes: `[rows]`.
     classes: `[rows]`.
     folds: `[rows]`.
-    dropped: The other experts, each with its log-probabilities on the first fold. None diverged.
+    dropped: Those that did not earn their cost, each with its log-probabilities on the first fold.
   """
 
   experts: list[Expert]
@@ -63,12 +63,12 @@ class HeldOut:
     return np.array([expert.prior for expert in self.experts])
 
 
-class _Trials:
+class _FoldRunner:
   """Trains experts fold by fold, and reports the progress by their estimated cost.
 
   Attributes:
     nodes: Each fold's.
-    of: The trials so far, by the expert's name. An expert that diverged has none.
+    results: By the expert's name. An expert that diverged has none.
   """
 
   def __init__(
@@ -84,7 +84,7 @@ class _Trials:
     self._seconds_done, self._seconds = 0.0, seconds
     labels, folds = graph.dataset.labels, range(holdout.num_folds)
     self.nodes = [np.flatnonzero(holdout.folds == fold) for fold in folds]
-    self.of: dict[str, Trial] = {}
+    self.results: dict[str, _ExpertFolds] = {}
     self._label_sets = [np.where(holdout.folds == fold, -1, labels) for fold in folds]
     unlabelled = np.flatnonzero((labels < 0) & (graph.dataset.kind_of_node == 0))
     sample = np.random.default_rng(seed).permutation(unlabelled)[:_UNLABELLED_SAMPLE]
@@ -92,22 +92,22 @@ class _Trials:
 
   def run(self, expert: Expert, end: int) -> bool:
     """Goes on up to a fold. Returns whether the expert is still sound."""
-    trial = self.of.setdefault(expert.name, Trial(expert, [], [], []))
-    start = len(trial.parameters)
+    result = self.results.setdefault(expert.name, _ExpertFolds(expert, [], [], []))
+    start = len(result.parameters)
     if not (label_sets := self._label_sets[start:end]):
       return True
     callbacks = self._next_part(expert.cost(self._size) * len(label_sets))
     try:
-      trial.parameters.extend(expert.fit(self._graph, label_sets, self._seed + start, callbacks))
+      result.parameters.extend(expert.fit(self._graph, label_sets, self._seed + start, callbacks))
     except Diverged:
-      del self.of[expert.name]
+      del self.results[expert.name]
       return False
     for fold in range(start, end):
       nodes = np.append(self.nodes[fold], self._unlabelled[fold])
-      output = expert.predict(self._graph, trial.parameters[fold], self._label_sets[fold], nodes)
+      output = expert.predict(self._graph, result.parameters[fold], self._label_sets[fold], nodes)
       held_out, unlabelled = np.split(floored_log_probs(output.logits), [len(self.nodes[fold])])
-      trial.held_out.append(held_out)
-      trial.unlabelled.append(unlabelled)
+      result.held_out.append(held_out)
+      result.unlabelled.append(unlabelled)
     if callbacks.progress:
       callbacks.progress(1, 1)
     return True
@@ -133,41 +133,43 @@ def cross_validate(
   `labels` are the graph's own and those of a validation set, which only judge.
   """
   seconds = sum(expert.cost(size) for expert in experts) * max(holdout.num_folds, 1)
-  trials = _Trials(graph, holdout, size, seed, callbacks, seconds)
-  if holdout.num_folds and len(trials.nodes[0]) >= _MIN_ROWS_TO_DROP:
-    experts = _worth_their_cost(experts, trials, labels[trials.nodes[0]], size)
-  kept = [trials.of[expert.name] for expert in experts if trials.run(expert, holdout.num_folds)]
+  runner = _FoldRunner(graph, holdout, size, seed, callbacks, seconds)
+  if holdout.num_folds and len(runner.nodes[0]) >= _MIN_ROWS_TO_DROP:
+    experts = _worth_their_cost(experts, runner, labels[runner.nodes[0]], size)
+  kept = [
+    runner.results[expert.name] for expert in experts if runner.run(expert, holdout.num_folds)
+  ]
   if not kept:
     raise InputError(DIVERGED)
-  dropped = [trial for trial in trials.of.values() if trial.expert not in experts]
+  dropped = [result for result in runner.results.values() if result.expert not in experts]
   no_rows = np.zeros((0, graph.num_classes), np.float32)
-  nodes = np.concatenate([np.zeros(0, int), *trials.nodes])
+  nodes = np.concatenate([np.zeros(0, int), *runner.nodes])
   return HeldOut(
-    experts=[trial.expert for trial in kept],
-    parameters=[trial.parameters for trial in kept],
-    log_probs=np.stack([np.vstack([no_rows, *trial.held_out]) for trial in kept]),
-    unlabelled=np.stack([np.vstack([no_rows, *trial.unlabelled]) for trial in kept]),
+    experts=[result.expert for result in kept],
+    parameters=[result.parameters for result in kept],
+    log_probs=np.stack([np.vstack([no_rows, *result.held_out]) for result in kept]),
+    unlabelled=np.stack([np.vstack([no_rows, *result.unlabelled]) for result in kept]),
     nodes=nodes,
     classes=labels[nodes],
     folds=holdout.folds[nodes],
-    dropped=[(trial.expert, trial.held_out[0]) for trial in dropped],
+    dropped=[(result.expert, result.held_out[0]) for result in dropped],
   )
 
 
 def _worth_their_cost(
-  experts: Sequence[Expert], trials: _Trials, classes: np.ndarray, size: Size
+  experts: Sequence[Expert], runner: _FoldRunner, classes: np.ndarray, size: Size
 ) -> list[Expert]:
   """The cheap experts, and those of the others that lower the blend's loss on the first fold."""
 
   def loss_of(team: Sequence[Expert]) -> float:
     if not team:
       return np.inf
-    log_probs = np.stack([trials.of[expert.name].held_out[0] for expert in team])
+    log_probs = np.stack([runner.results[expert.name].held_out[0] for expert in team])
     priors = np.array([expert.prior for expert in team])
     return fit_blend(log_probs, classes, priors, np.ones(len(team), bool))[1]
 
   costly = [expert for expert in experts[1:] if expert.cost(size) >= _COSTLY_SECONDS]
-  kept = [e for e in experts if e not in costly and trials.run(e, len(trials.nodes))]
+  kept = [e for e in experts if e not in costly and runner.run(e, len(runner.nodes))]
   loss = loss_of(kept) if costly else 0
   # The cheapest go first, so that a dear expert has to add something to all of them.
   for expert in sorted(costly, key=lambda expert: expert.cost(size)):
@@ -175,7 +177,7 @@ def _worth_their_cost(
     while untried and loss > _SOLVED_LOSS:
       candidate = untried.pop(0)
       share = _DEAR_GAIN if candidate.cost(size) >= _DEAR_SECONDS else _COSTLY_GAIN
-      if trials.run(candidate, 1):
+      if runner.run(candidate, 1):
         new_loss = loss_of([*others, candidate])
         if loss - new_loss > share * max(new_loss, _LEAST_LOSS):
           kept, loss, untried = [*others, candidate], new_loss, candidate.variants()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
+from nodereg_jax.adjacency import has_edges
 from nodereg_jax.auto import holdout as holdouts
 from nodereg_jax.auto.blend import FLOOR, Blend, fit_blend
 from nodereg_jax.auto.budget import Budget
@@ -95,7 +96,7 @@ def fit(
     callbacks: For progress and snapshots.
   """
   overrides, callbacks = Overrides.of(config), callbacks or Callbacks()
-  if not dataset.adjacency.nnz and not dataset.features.shape[1]:
+  if not has_edges(dataset.adjacency) and not dataset.features.shape[1]:
     raise InputError("There are neither features nor edges to learn from.")
   training_labels = dataset.labels
   if holdout and holdout.is_validation_set:
@@ -115,6 +116,8 @@ def fit(
     graph, candidates, dataset.labels, holdout, size, seed, callbacks.part(0, 85, 100)
   )
 
+  if not any(expert.has_embeddings for expert in held.experts):  # Only label propagation is left.
+    raise InputError(DIVERGED)
   blends = _blends(held)
   embedder = _embedding_expert(held, blends, is_portable=bool(graph.available("own")))
   kept = np.union1d(np.flatnonzero(sum(blend.weights for blend in blends)), [embedder]).tolist()
@@ -123,7 +126,7 @@ def fit(
     _final_parameters(graph, held, index, holdout, seed, callbacks.part(85, 100, 100))
     for index in kept
   ]
-  shares = class_shares(held, blends[0], training_labels, holdout)
+  shares = _class_shares(held, blends[0], training_labels, holdout)
   final = [_calibrated(blend, held, shares.shares, kept) for blend in blends]
   everywhere = [(final[0], np.ones(len(training_labels), bool))]
   logits, embedded = apply_experts(
@@ -182,7 +185,7 @@ def held_out_predictions(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
   return probabilities, classes
 
 
-def class_shares(held: HeldOut, blend: Blend, labels: np.ndarray, holdout: Holdout) -> ClassShares:
+def _class_shares(held: HeldOut, blend: Blend, labels: np.ndarray, holdout: Holdout) -> ClassShares:
   if holdout.is_validation_set:
     counts = np.bincount(held.classes, minlength=len(blend.offsets)) + 1
     return ClassShares(counts / counts.sum(), True)

@@ -96,10 +96,9 @@ def self_training_networks(
 
 def lean_network(graph: GraphFeatures, overrides: Overrides) -> GraphNetwork:
   """For a graph too large for the rest: one network that can be sampled or sharded."""
-  options = overrides.supervised_options
-  implied = "nodereg" if any(name.startswith("nodereg.") for name in options) else None
+  implied = "nodereg" if overrides.fixes_regularizer else None
   settings = {"backbone": "sage", **overrides.settings}
-  own = Overrides(settings, overrides.regularizer or implied, options)
+  own = Overrides(settings, overrides.regularizer or implied, overrides.supervised_options)
   network = named_network(graph, "balanced_softmax", own)
   return dataclasses.replace(network, name="network", description="one graph neural network")
 

@@ -46,7 +46,7 @@ class Overrides:
 
   @property
   def fixes_regularizer(self) -> bool:
-    return self.regularizer is not None or "nodereg.weight" in self.options
+    return self.regularizer is not None or any(n.startswith("nodereg.") for n in self.options)
 
   @property
   def supervised_options(self) -> dict[str, Any]:

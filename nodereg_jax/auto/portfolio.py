@@ -174,6 +174,8 @@ def _trees(graph: GraphFeatures, size: Size) -> list[Expert]:
   inputs = [has("numbers")] if has("numbers", "summaries") else []  # Widest first.
   if has("own") and _is_tabular(graph):
     inputs = [has("own", "neighbors", "relations"), has("own", "neighbors"), has("own"), *inputs]
+  if has("columns"):  # A threshold on one column is lost among principal components.
+    inputs = [("columns", "neighbors"), ("columns",), *inputs]
   inputs = [(*blocks, *has("roles", "summaries")) for blocks in inputs]
   seen = "thresholds on a node's features and its neighbourhood's"
 

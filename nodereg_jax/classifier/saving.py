@@ -8,6 +8,7 @@ import dataclasses
 import json
 import os
 import pathlib
+from typing import Any
 
 import flax.serialization
 import jax
@@ -55,9 +56,14 @@ def to_bytes(model: Classifier) -> bytes:
   }
   return flax.serialization.msgpack_serialize({
     "format_version": FORMAT_VERSION,
-    "description": json.dumps(description, default=str),
+    "description": json.dumps(description, default=_plain),
     "arrays": jax.tree.map(lambda x: np.array(x, order="C"), arrays),
   })  # fmt: skip
+
+
+def _plain(value: Any) -> Any:
+  """For what JSON lacks: a NumPy number stays a number, and the rest becomes text."""
+  return value.item() if isinstance(value, np.number | np.bool_) else str(value)
 
 
 def save(model: Classifier, folder: str | os.PathLike[str]) -> None:

@@ -14,7 +14,6 @@ from nodereg_jax.report.names import SCORES, SETS, WEIGHTS, describe_data
 from nodereg_jax.report.tables import Entry
 
 
-
 def console(*, stderr: bool = False) -> Console:
   """Prints text as it is: no markup, no highlighting, no added line breaks."""
   return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -35,6 +35,11 @@ def test_more_time_buys_experts_and_less_gives_fewer_and_then_sampling(planned):
   assert plans[3][0][0].settings["batch_size"] and "takes about" in plans[3][1]
 
 
+def test_a_short_limit_gives_a_small_graph_no_network_to_compile(planned):
+  experts, _ = planned(Size(200, 1600, 32, 1000, 3, 90), 64, time_limit=5)
+  assert experts[1:] and not any(hasattr(expert, "settings") for expert in experts)
+
+
 def test_the_free_memory_never_picks_the_portfolio(planned):
   assert planned(ARXIV, 64, free=5) == planned(ARXIV, 64)
   with pytest.raises(InputError, match="are free. With --batch_size"):
@@ -47,6 +52,7 @@ def test_the_free_memory_never_picks_the_portfolio(planned):
     ({}, {0.0, 0.3}),
     ({"regularizer_weight": 0.5}, {0.5}),
     ({"regularizer": "nodereg"}, {1.0}),
+    ({"gamma": 0.5}, {1.0}),
     ({"regularizer": "none"}, {None}),
   ],
 )
@@ -85,3 +91,10 @@ def test_a_lean_model_learns_and_reloads(small_dataset, tmp_path, settings):
   save(result.model, tmp_path)
   again = load(tmp_path).predict(data.features, data.adjacency)
   np.testing.assert_allclose(again.probabilities, result.predictions.probabilities, atol=1e-5)
+
+
+def test_a_lean_network_that_diverges_is_an_input_error(small_dataset):
+  known = np.where(np.arange(150) < 45, small_dataset.labels, -1)
+  config = Fitting(settings={"batch_size": 16, "fanout": 3, "epochs": 30, "learning_rate": 1e30})
+  with pytest.raises(InputError, match="diverged"):
+    fit(small_dataset.features, small_dataset.adjacency, known, config=config)

@@ -38,6 +38,13 @@ def test_class_shares_are_found_whether_or_not_the_labels_reflect_them(counts, i
   np.testing.assert_allclose(shares, [0.8, 0.15, 0.05], atol=0.04)
 
 
+def test_two_unlabelled_nodes_do_not_overrule_equal_label_counts():
+  rng = np.random.default_rng(0)
+  (_, held_out), (_, unlabelled) = (gaussian_classes(rng, c, 4) for c in ([60] * 3, [2, 0, 0]))
+  shares, _ = estimate_shares(np.array([60] * 3), held_out, unlabelled)
+  np.testing.assert_allclose(shares, 1 / 3, atol=0.02)
+
+
 def test_a_random_sample_is_nearly_always_taken_for_one():
   rng, shares = np.random.default_rng(0), [0.7, 0.2, 0.1]
   _, unlabelled = gaussian_classes(rng, rng.multinomial(2000, shares), 1)

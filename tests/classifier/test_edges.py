@@ -80,6 +80,25 @@ def test_an_undirected_table_in_any_order_stays_undirected():
   np.testing.assert_allclose(reversed_ends, result.predictions.probabilities, atol=1e-5)
 
 
+def test_the_order_in_which_undirected_edges_are_listed_does_not_give_away_the_labels():
+  """The edges are random, the nodes are sorted by class, and each edge starts at its lower end."""
+  rng = np.random.default_rng(0)
+  edges = np.sort(rng.integers(SIZE, size=(2, 6 * SIZE)), axis=0)
+  known = np.where(rng.random(SIZE) < 0.4, np.arange(SIZE) // (SIZE // 2), -1)
+  summary = fit(None, edges, known).summary
+  assert not summary["directed"] and summary["held_out"]["scores"]["accuracy"] < 0.65
+
+
+def test_self_loops_are_no_edges():
+  x = np.eye(3)[TRUTH] + np.random.default_rng(0).normal(size=(SIZE, 3))
+  result = fit(x, sp.eye_array(SIZE), KNOWN)
+  again = result.model.predict(x, sp.eye_array(SIZE))
+  np.testing.assert_allclose(again.probabilities, result.predictions.probabilities, atol=1e-5)
+  assert not again.notes
+  with pytest.raises(InputError, match="neither features nor edges"):
+    fit(None, sp.eye_array(SIZE), KNOWN)
+
+
 @pytest.mark.parametrize("within, between, meaning", [(20, 1, "given"), (1, 20, "inverted")])
 def test_the_labels_choose_what_the_weights_mean(within, between, meaning, tmp_path):
   rng = np.random.default_rng(0)
@@ -90,7 +109,9 @@ def test_the_labels_choose_what_the_weights_mean(within, between, meaning, tmp_p
   x, edges = np.eye(3)[TRUTH] + rng.normal(size=(SIZE, 3)), sp.coo_array((weights, ends))
   result = fit(x, edges, KNOWN)
   save(result.model, tmp_path)
-  assert result.summary["weights"] == meaning and accuracy(load(tmp_path).predict(x, edges)) > 0.9
+  again = load(tmp_path).predict(x, edges)
+  assert result.summary["weights"] == meaning and accuracy(again) > 0.9
+  np.testing.assert_allclose(again.probabilities, result.predictions.probabilities, atol=1e-5)
 
 
 def test_relations_cost_memory_and_time_by_their_own_edges():

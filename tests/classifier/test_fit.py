@@ -143,3 +143,27 @@ def test_an_amount_among_many_categories_keeps_its_size(one_hot):
   edges = pd.DataFrame(rng.integers(400, size=(800, 2)))
   result = fit(nodes.assign(label=np.where(nodes.id < 160, truth, "")), edges)
   assert np.mean(result.predictions.labels[160:] == truth[160:]) >= 0.97
+
+
+def test_a_threshold_on_one_of_many_columns_is_found():
+  x = np.random.default_rng(0).normal(size=(290, 140))
+  truth = (abs(x[:, 0]) > 0.67).astype(int)
+  predicted = fit(x, None, np.where(np.arange(290) < 190, truth, -1)).predictions.labels
+  assert np.mean(predicted[190:] == truth[190:]) > 0.9
+
+
+def test_the_only_column_is_kept_even_if_its_meaning_flips():
+  rng, environments = np.random.default_rng(0), np.arange(200) % 2
+  truth = rng.integers(2, size=200)
+  x = 2 * (2 * truth - 1) * (2 * environments - 1) + rng.normal(size=200)
+  summary = fit(x[:, None], None, truth, environments=environments).summary
+  assert summary["shift"]["remedy"] == "keep every column"
+
+
+def test_numpy_numbers_among_the_settings_are_saved_as_numbers(tmp_path):
+  x, known = np.eye(4)[np.arange(40) % 4], np.arange(40) % 2
+  config = Fitting(method="erm", settings={"hidden": np.int64(8), "epochs": np.int32(5)})
+  result = fit(x, None, known, config=config)
+  save(result.model, tmp_path)
+  again = load(tmp_path).predict(x, None).probabilities
+  np.testing.assert_allclose(again, result.predictions.probabilities, atol=1e-5)

@@ -9,6 +9,7 @@ import dataclasses
 
 import numpy as np
 import scipy.sparse as sp
+import scipy.sparse.csgraph
 
 from nodereg_jax.adjacency import row_mean, with_weights
 from nodereg_jax.auto.features.blocks import own_parts
@@ -32,7 +33,7 @@ def choose_edges(dataset: Dataset, spec: FeatureSpec, directed: bool | None) -> 
   has_direction = directed is not False and (adjacency != adjacency.T).nnz > 0
   weights: Weights = "given"
   is_directed = has_direction and bool(directed)
-  is_open = has_direction and directed is None
+  is_open = has_direction and directed is None and _has_cycle(adjacency)
   if (has_weights or is_open) and np.sum(dataset.labels >= 0) >= _MIN_LABELS:
     probe = _Probe(dataset, spec, adjacency)
     if has_weights:
@@ -46,6 +47,15 @@ def choose_edges(dataset: Dataset, spec: FeatureSpec, directed: bool | None) -> 
   return dataclasses.replace(
     spec, weights=weights, directed=is_directed, symmetrize=not is_directed
   )
+
+
+def _has_cycle(adjacency: sp.csr_array) -> bool:
+  """Undirected edges are often listed from the earlier node to the later, which gives none.
+
+  Their direction would then only tell the nodes' order in the file, which may follow the classes.
+  """
+  components, _ = scipy.sparse.csgraph.connected_components(adjacency, connection="strong")
+  return components < adjacency.shape[0]
 
 
 class _Probe:

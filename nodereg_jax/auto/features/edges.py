@@ -26,9 +26,11 @@ class Edges:
     self, adjacency: sp.csr_array, spec: FeatureSpec, transforms: Transforms, name: str = "weight"
   ) -> None:
     adjacency = without_loops_or_zeros(adjacency)
+    if spec.symmetrize:  # First, so that it is all the same whether the reader has done it.
+      adjacency = matrices.undirected(adjacency)
     weights = reweighted(transforms.apply(UnitWeights, name, adjacency.data), spec.weights)
     adjacency = matrices.with_weights(adjacency, weights)
-    self.undirected = matrices.undirected(adjacency)
+    self.undirected = adjacency if spec.symmetrize else matrices.undirected(adjacency)
     is_symmetric = spec.symmetrize or not (adjacency != self.undirected).nnz
     self.adjacency = self.undirected if is_symmetric else adjacency
     self.directions = [self.undirected]

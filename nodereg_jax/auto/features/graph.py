@@ -21,6 +21,7 @@ from nodereg_jax.auto.training_graph import KnownNodes
 from nodereg_jax.data.dataset import Dataset, FeatureKind
 
 LABEL_BLOCKS = ("labels", "relation_labels")
+_MAX_COLUMNS = 1000
 _Builders = dict[tuple[str, str | None], Callable[[], np.ndarray]]  # By block and relation.
 
 
@@ -31,6 +32,7 @@ class GraphFeatures:
   |---|---|
   | `own`, `bins` | A node's features, and ramps across the quantiles of its numbers |
   | `numbers` | Those alone, where there are many categories or an embedding too |
+  | `columns` | The numbers and categories one by one, where `own` has their components |
   | `neighbors`, `neighbor_bins` | The neighbours' means, and for few columns their sums |
   | Each of `spec.diffusions` | The features, smoothed |
   | `roles`, `role_bins` | Degrees and clustering |
@@ -151,6 +153,8 @@ class GraphFeatures:
       )
     if numbers and self.columns(FeatureKind.CATEGORY, FeatureKind.EMBEDDING, FeatureKind.BAG):
       builders["numbers"] = lambda: self._parts["numbers"].scaled
+    if spec.smoothed_width < numbers <= _MAX_COLUMNS:
+      builders["columns"] = self._columns
     if 0 < summaries <= 2 * spec.narrow_width:
       builders["summary_bins"] = lambda: self._ramps("summary_bins", self._summaries)
     if self.is_narrow:
@@ -183,6 +187,11 @@ class GraphFeatures:
       return [structure.positions(graph) for graph in graphs]
     pairs = zip(graphs, np.hsplit(self._known.positions, len(graphs)), strict=True)
     return [structure.extended_positions(graph, own, self._known.is_known) for graph, own in pairs]
+
+  def _columns(self) -> np.ndarray:
+    chosen = np.isin(self.spec.kinds, (FeatureKind.NUMBER, FeatureKind.CATEGORY))
+    x = dense_columns(self.dataset.features, chosen)
+    return self._transforms.apply(RobustScaling, "columns", x)
 
   def _scaled_positions(self, index: int) -> np.ndarray:
     name = f"relations.{index - 1}.positions" if index else "positions"

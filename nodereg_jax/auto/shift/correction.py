@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import diffused, normalized, undirected, with_loops
+from nodereg_jax.adjacency import diffused, has_edges, normalized, undirected, with_loops
 from nodereg_jax.auto.features.columns import dense_columns, resolve_kinds, sparse_columns, to_dense
 from nodereg_jax.auto.features.transforms import (
   PCA,
@@ -144,6 +144,8 @@ def analyze_shift(
   }
   corrections: dict[bytes, tuple[str, ShiftCorrection]] = {}
   for description, (dropped, centered) in remedies.items():
+    if dropped.any() and dropped.all() and not has_edges(adjacency):
+      continue  # Nothing would be left to learn from.
     centered = centered & ~dropped
     means = np.vstack([overall, overall + offsets[is_large]])[:, centered[is_dense]]
     correction = ShiftCorrection(~dropped, centered, names[is_large].tolist(), means)
