@@ -7,6 +7,8 @@ import subprocess
 import sys
 from typing import Any
 
+import numpy as np
+
 
 def fit_in(checkout: str, features: Any, adjacency: Any, known: Any, seed: int) -> tuple[Any, ...]:
   """Its classes, their probabilities, and the predicted labels."""
@@ -26,6 +28,9 @@ if __name__ == "__main__":
   from nodereg_jax.cli.main import use_compilation_cache
 
   use_compilation_cache()
-  *graph, seed = pickle.load(sys.stdin.buffer)
-  found = fit(*graph, config=Fitting(seed=seed)).predictions
-  pickle.dump((found.classes, found.probabilities, found.labels), sys.stdout.buffer)
+  features, adjacency, known, seed = pickle.load(sys.stdin.buffer)
+  # As numbers, many classes with few labels each would be refused as a continuous target.
+  names = [f"class {label:03}" if label >= 0 else None for label in known]
+  found = fit(features, adjacency, names, config=Fitting(seed=seed)).predictions
+  classes, predicted = ([int(name[-3:]) for name in own] for own in (found.classes, found.labels))
+  pickle.dump((classes, found.probabilities, np.array(predicted)), sys.stdout.buffer)
