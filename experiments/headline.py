@@ -17,12 +17,15 @@ _DOCS = pathlib.Path(__file__).parents[1] / "docs"
 def main() -> None:
   figure, ((accuracy, speed),) = figures.panels("", 1, 2, (4.8, 2.2))
   graphs = ["Cora", "Citeseer", "PubMed", "Computers"]
-  scores = {"auto": _row("auto", "`auto`")[1:], "Best published": _row("auto", "Best published")}
+  scores = {
+    "fit, no validation set": _row("accuracy", "`fit`"),
+    "Best published, with one": _row("accuracy", "Best published"),
+  }
   timed = ["Cora", "PubMed", "Computers", "arXiv"]
   ratios = [_row("speed", f"GCN, {name}")[-1] for name in timed]
   speeds = {"nodereg_jax": ratios, "The fastest PyTorch": [1.0] * len(timed)}
   for panel, names, bars, title in (
-    (accuracy, graphs, scores, "Macro-F1 with 2 labels per rare class"),
+    (accuracy, graphs, scores, "Macro-F1 from 2 labels per rare class, 20 per other"),
     (speed, timed, speeds, "A GCN's epochs per second on a CPU, relative"),
   ):
     for side, (label, values), color in zip(
