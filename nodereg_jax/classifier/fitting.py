@@ -13,6 +13,7 @@ from nodereg_jax.classifier.model import Classifier, Predictions
 from nodereg_jax.classifier.split import hide_test_labels
 from nodereg_jax.classifier.suspects import describe_suspects, rank_suspects
 from nodereg_jax.config import Fitting, Reading
+from nodereg_jax.parallel import blas_threads_for
 from nodereg_jax.tables import read_graph
 from nodereg_jax.training import Callbacks, Checkpoints, Progress
 
@@ -75,7 +76,10 @@ def fit(
   )
   dataset, test = hide_test_labels(inputs.dataset)
   callbacks = Callbacks(progress, checkpoints)
-  fitted = auto.fit(dataset, config, directed=how.directed, callbacks=callbacks)
+  with blas_threads_for(len(dataset.labels)):
+    fitted = auto.fit(dataset, config, directed=how.directed, callbacks=callbacks)
+    probabilities, predicted = auto.held_out_predictions(fitted)
+    suspects = rank_suspects(dataset, fitted, probabilities, config.seed)
   how = dataclasses.replace(
     how, environment=inputs.environment_column, directed=fitted.model.spec.directed
   )
@@ -83,8 +87,6 @@ def fit(
   predictions = Predictions.of(fitted.prediction, dataset, dataset.classes, inputs.warnings)
 
   held, shift = fitted.held_out, fitted.shift
-  probabilities, predicted = auto.held_out_predictions(fitted)
-  suspects = rank_suspects(dataset, fitted, probabilities, config.seed)
   warnings = summary.warnings_about(dataset, fitted.graph.dataset.environments)
   described = {
     **summary.describe_graph(dataset, fitted),

@@ -10,6 +10,7 @@ import pandas as pd
 from nodereg_jax import auto
 from nodereg_jax.config import Reading
 from nodereg_jax.data import Dataset
+from nodereg_jax.parallel import blas_threads_for
 from nodereg_jax.tables import Schema, read_graph
 from nodereg_jax.training import Progress
 
@@ -104,7 +105,8 @@ class Classifier:
     inputs = read_graph(
       nodes, edges, None, how, environments=environments, schema=self.schema, progress=text_progress
     )
-    prediction = self.learned.predict(inputs.dataset)
+    with blas_threads_for(len(inputs.dataset.labels)):
+      prediction = self.learned.predict(inputs.dataset)
     return Predictions.of(prediction, inputs.dataset, self.classes, inputs.warnings)
 
 

@@ -12,6 +12,7 @@ from nodereg_jax.auto.holdout import validation_set
 from nodereg_jax.config import Experiment, Fitting
 from nodereg_jax.errors import InputError
 from nodereg_jax.methods import describe
+from nodereg_jax.parallel import blas_threads_for
 from nodereg_jax.scenarios.scenario import Outcome, Plan, Sets, Trial, Trials
 from nodereg_jax.training import Callbacks, Method, Result, Run, build_model, parts_of, train
 from nodereg_jax.training.loop import is_sane
@@ -95,8 +96,9 @@ def _fit_auto(
   whole = dataclasses.replace(whole, labels=labels, public_split=None)
   seen = whole if trials.seen_nodes is None else whole.first_nodes(trials.seen_nodes)
   holdout = validation_set(len(seen.labels), np.asarray(sets["val"].nodes))
-  fitted = auto.fit(seen, config, holdout, callbacks=callbacks)
-  return fitted, fitted.prediction if seen is whole else fitted.model.predict(whole)
+  with blas_threads_for(len(labels)):
+    fitted = auto.fit(seen, config, holdout, callbacks=callbacks)
+    return fitted, fitted.prediction if seen is whole else fitted.model.predict(whole)
 
 
 def _outcome(plan: Plan, trial: Trial, result: Result) -> Outcome:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import threadpoolctl
 from sklearn.metrics import f1_score
 
 from nodereg_jax.auto.holdout import stratified_folds
@@ -167,3 +168,15 @@ def test_numpy_numbers_among_the_settings_are_saved_as_numbers(tmp_path):
   save(result.model, tmp_path)
   again = load(tmp_path).predict(x, None).probabilities
   np.testing.assert_allclose(again, result.predictions.probabilities, atol=1e-5)
+
+
+def test_a_small_graph_trains_on_one_blas_thread_and_restores_the_rest():
+  def threads():
+    libraries = threadpoolctl.threadpool_info()
+    return {own["num_threads"] for own in libraries if own["user_api"] == "blas"}
+
+  x, seen = np.random.default_rng(0).normal(size=(40, 200)), set()
+  with threadpoolctl.threadpool_limits(2, "blas"):
+    before = threads()
+    fit(x, None, np.arange(40) % 2, progress=lambda *_: seen.update(threads()))
+    assert seen == {1} and threads() == before
