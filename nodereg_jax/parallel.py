@@ -25,6 +25,6 @@ def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> 
 def blas_threads_for(nodes: int) -> threadpoolctl.threadpool_limits:
   """A context in which a small graph's many small products run on one thread.
 
-  BLAS's threads spin while they wait for each other, which on a busy machine takes most of the time.
+  BLAS's threads spin while they wait for each other, which is very slow on a busy machine.
   """
   return threadpoolctl.threadpool_limits(1 if nodes < _MIN_NODES_FOR_BLAS_THREADS else None, "blas")
