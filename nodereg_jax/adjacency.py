@@ -43,7 +43,7 @@ def undirected(adjacency: sp.sparray) -> sp.csr_array:
 
 def has_edges(adjacency: sp.csr_array) -> bool:
   """Self-loops and edges of weight 0 are none."""
-  return np.count_nonzero(adjacency.data) > np.count_nonzero(adjacency.diagonal())
+  return bool(np.count_nonzero(adjacency.data) > np.count_nonzero(adjacency.diagonal()))
 
 
 def returning(walk: sp.csr_array) -> np.ndarray:
