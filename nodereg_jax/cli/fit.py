@@ -16,6 +16,7 @@ from absl import flags
 from nodereg_jax import storage
 from nodereg_jax.cli import flags as cli
 from nodereg_jax.cli import launch
+from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.config import Fitting, Reading
 from nodereg_jax.errors import InputError
 
@@ -49,8 +50,9 @@ def main(values: flags.FlagValues) -> int:
   (nodes, edges), labels = read_table_flags(values), values.labels or None
   config, reading = cli.read_training_flags(Fitting, values), cli.read_flags(Reading, values)
   is_first = launch.join(values)
-  from nodereg_jax.classifier import fit, saving
-  from nodereg_jax.report import page, spreadsheet, terminal
+  with without_collection():
+    from nodereg_jax.classifier import fit, saving
+    from nodereg_jax.report import page, spreadsheet, terminal
 
   run = functools.partial(fit, nodes or None, edges or None, labels, config=config, **reading)
   if not is_first:

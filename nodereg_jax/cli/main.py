@@ -20,6 +20,7 @@ from absl import app, flags, logging
 from nodereg_jax import storage
 from nodereg_jax.cli import fit, predict
 from nodereg_jax.cli import run as run_command
+from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.errors import InputError, check_name
 
 _COMMANDS = {"fit": fit, "predict": predict, "run": run_command}
@@ -103,7 +104,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
       raise InputError(f"Unexpected argument {positional[1]!r}; flags look like --name=value.")
     if callable(usual := signal.getsignal(signal.SIGINT)):
       signal.signal(signal.SIGINT, _interrupted)  # An exception would abort jaxlib's import.
-    use_compilation_cache()
+    with without_collection():
+      use_compilation_cache()
     signal.signal(signal.SIGINT, usual)
     return command.main(flags.FLAGS)
 

@@ -13,6 +13,7 @@ from absl import flags
 from nodereg_jax import storage
 from nodereg_jax.cli import flags as cli
 from nodereg_jax.cli.fit import define_table_flags, read_table_flags
+from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
 
@@ -32,8 +33,9 @@ def define(values: flags.FlagValues) -> None:
 def main(values: flags.FlagValues) -> int:
   cli.require(values, "model", "out")
   (nodes, edges), reading = read_table_flags(values), cli.read_flags(Reading, values)
-  from nodereg_jax.classifier import saving
-  from nodereg_jax.report import spreadsheet, terminal
+  with without_collection():
+    from nodereg_jax.classifier import saving
+    from nodereg_jax.report import spreadsheet, terminal
 
   out = pathlib.Path(values.out).expanduser()
   if out.suffix in (".json", ".html", ".msgpack"):  # What else lies in a model's folder.

@@ -21,6 +21,7 @@ from nodereg_jax.cli.flags import (
   read_flags,
   read_method_options,
 )
+from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.config import Experiment, Settings
 
 
@@ -36,7 +37,8 @@ def main(values: flags.FlagValues) -> int:
   if values.scenario == "noise":
     axes.setdefault("regularizer", ["none", "nodereg"])
   is_first = launch.join(values)
-  from nodereg_jax.scenarios.grid import expand
+  with without_collection():
+    from nodereg_jax.scenarios.grid import expand
 
   points = expand(axes)
   if not is_first:
