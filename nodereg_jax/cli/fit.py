@@ -58,15 +58,16 @@ def main(values: flags.FlagValues) -> int:
   if not is_first:
     run()
     return 0
+  csv = functools.partial(spreadsheet.table_bytes, format="csv")
   writers = {
-    "predictions.csv": lambda result: spreadsheet.predictions_csv(result.predictions),
-    "suspect_labels.csv": lambda result: spreadsheet.suspects_csv(result.suspects),
+    "predictions.csv": lambda result: csv(result.predictions.to_frame()),
+    "suspect_labels.csv": lambda result: csv(result.suspects),
     "report.html": lambda result: page.report_html(result.summary).encode(),
     "summary.json": lambda result: storage.json_bytes(result.summary),
     saving.MODEL_FILE: lambda result: saving.to_bytes(result.model),
   }
   if values.embeddings:
-    writers["embeddings.csv"] = lambda result: spreadsheet.embeddings_csv(result.predictions)
+    writers["embeddings.csv"] = lambda result: csv(spreadsheet.embeddings_frame(result.predictions))
   with launch.workspace(values) as (folder, checkpoints):
     storage.check_outputs(
       [folder / name for name in writers], [*nodes, *edges, *filter(None, [labels])]

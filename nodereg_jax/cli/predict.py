@@ -7,6 +7,7 @@ The graph may be the training graph with new nodes, or a different one with the 
 
 import functools
 import pathlib
+from collections.abc import Callable
 
 from absl import flags
 
@@ -34,7 +35,7 @@ def main(values: flags.FlagValues) -> int:
   cli.require(values, "model", "out")
   (nodes, edges), reading = read_table_flags(values), cli.read_flags(Reading, values)
   with without_collection():
-    from nodereg_jax.classifier import saving
+    from nodereg_jax.classifier import Predictions, saving
     from nodereg_jax.report import spreadsheet, terminal
 
   out = pathlib.Path(values.out).expanduser()
@@ -42,9 +43,9 @@ def main(values: flags.FlagValues) -> int:
     raise InputError(f"--out is a CSV file, and cannot end in {out.suffix}.")
   if out.name == "suspect_labels.csv":
     raise InputError("suspect_labels.csv is fit's; choose another --out.")
-  writers = {out: spreadsheet.predictions_csv}
+  writers: dict[pathlib.Path, Callable] = {out: Predictions.to_frame}
   if values.embeddings:
-    writers[out.parent / f"{out.stem}_embeddings.csv"] = spreadsheet.embeddings_csv
+    writers[out.parent / f"{out.stem}_embeddings.csv"] = spreadsheet.embeddings_frame
   storage.check_outputs(writers, [*nodes, *edges, saving.model_path(values.model)])
   with storage.output_folder(out.parent):
     model = saving.load(values.model)
@@ -53,7 +54,9 @@ def main(values: flags.FlagValues) -> int:
       predictions = model.predict(
         nodes or None, edges or None, text_progress=text_progress, **reading
       )
-    storage.write_atomically({path: write(predictions) for path, write in writers.items()})
+    storage.write_atomically(
+      {path: spreadsheet.table_bytes(frame(predictions), "csv") for path, frame in writers.items()}
+    )
   terminal.print_warnings(predictions.notes)
   print(f"Classified {len(predictions.ids):,} nodes. Wrote {', '.join(map(str, writers))}")
   return 0
