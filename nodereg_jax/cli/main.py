@@ -22,6 +22,7 @@ from nodereg_jax.cli import fit, predict
 from nodereg_jax.cli import run as run_command
 from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.errors import InputError, check_name
+from nodereg_jax.report.control_codes import printable
 
 _COMMANDS = {"fit": fit, "predict": predict, "run": run_command}
 _HELP = {"-h", "-help", "--help", "--helpshort"}
@@ -39,7 +40,7 @@ def guarded(main: Callable[[], int | None]) -> NoReturn:
   try:
     sys.exit(main())
   except InputError as error:
-    _fail(f"Error: {error}", 2)
+    _fail(f"Error: {error.with_flags}", 2)
   except KeyboardInterrupt:
     _interrupted()
   except BrokenPipeError:  # As in `| head`. The files are written by now.
@@ -64,7 +65,7 @@ def _repeat_interrupt(lost: Any) -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-  print(message, file=sys.stderr, flush=True)
+  print(printable(message), file=sys.stderr, flush=True)
   if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
     os._exit(status)  # A normal exit would wait for the other processes, which wait for this one.
   sys.exit(status)

@@ -6,17 +6,35 @@ from typing import Any
 
 from rich import box, progress
 from rich.console import Console
+from rich.segment import Segment
 from rich.table import Table
+from rich.text import Text
 
 from nodereg_jax.methods import METHODS
 from nodereg_jax.report import tables
+from nodereg_jax.report.control_codes import printable
 from nodereg_jax.report.names import SCORES, SETS, WEIGHTS, describe_data
 from nodereg_jax.report.tables import Entry
 
 
+class _PrintableConsole(Console):
+  """Spells out the control codes in whatever it prints."""
+
+  def render_str(self, text: str, **options: Any) -> Text:
+    """Every string comes through here before it is measured, so a table's columns stay aligned."""
+    return super().render_str(printable(text), **options)
+
+  def render(self, *arguments: Any, **options: Any) -> Iterator[Segment]:
+    """Styled `Text` comes only through here."""
+    for segment in super().render(*arguments, **options):
+      yield segment if segment.control else segment._replace(text=printable(segment.text))
+
+
 def console(*, stderr: bool = False) -> Console:
-  """Prints text as it is: no markup, no highlighting, no added line breaks."""
-  return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+  """Prints text as it is: no markup, no highlighting, no added line breaks, no control codes."""
+  return _PrintableConsole(
+    stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True
+  )
 
 
 def table(*columns: str) -> Table:
