@@ -69,7 +69,7 @@ def _plain(value: Any) -> Any:
 def save(model: Classifier, folder: str | os.PathLike[str]) -> None:
   """Writes `model.msgpack` into a folder, atomically."""
   with storage.output_folder(folder) as path:
-    storage.write_atomically({path / MODEL_FILE: to_bytes(model)})
+    storage.write_or_fail(path / MODEL_FILE, to_bytes(model))
 
 
 def model_path(path: str | os.PathLike[str]) -> pathlib.Path:

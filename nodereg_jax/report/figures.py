@@ -27,4 +27,4 @@ def panels(
 def save(figure: Figure, path: pathlib.Path) -> None:
   image = io.BytesIO()
   figure.savefig(image, format=path.suffix[1:], dpi=110)
-  storage.write_atomically({path: image.getvalue()})
+  storage.write_or_warn({path: image.getvalue()})

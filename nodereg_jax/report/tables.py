@@ -100,7 +100,7 @@ def write(stem: pathlib.Path, caption: str, entries: Sequence[Entry]) -> None:
     ".csv": _csv(entries),
     ".tex": latex(caption, entries),
   }
-  storage.write_atomically({stem.with_suffix(end): text.encode() for end, text in texts.items()})
+  storage.write_or_warn({stem.with_suffix(end): text.encode() for end, text in texts.items()})
 
 
 def markdown(caption: str, entries: Sequence[Entry]) -> str:
