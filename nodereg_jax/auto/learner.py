@@ -207,8 +207,9 @@ def _prepare_columns(dataset: Dataset, config: Fitting) -> _Columns:
     if config.method == "auto":
       correction = shift.correction
       features, kinds = correction.transform(features, names), kinds[correction.kept]
+      dataset = dataset.with_features(correction.kept)
   prepared = dataclasses.replace(
-    dataset, features=features, feature_kinds=kinds, feature_names=None, environments=numbers
+    dataset, features=features, feature_kinds=kinds, environments=numbers
   )
   return _Columns(prepared, origins, shift, correction)
 

@@ -1,7 +1,9 @@
 """A labelled graph on the host."""
 
+import collections
 import dataclasses
 import enum
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -43,9 +45,11 @@ class Dataset:
     generated: Whether it is synthetic.
     feature_kinds: Each feature's `FeatureKind`. Default: all are numbers.
     feature_names: Each feature's name, if they have any.
+    feature_columns: For each feature, the user's column that it comes from. Default: its own name.
     relations: If the edges are of several types, each type's own adjacency matrix, by its name.
     node_kinds: If there are several kinds of node, each node's. Kind 0 is the one with labels.
     ids: What the user calls each node. Default: its position.
+    node_names: Each node's name or "", if a table has names beside its ids.
     class_names: What the user calls each class. Default: its number.
     rows: The nodes of kind 0, in the user's order. Default: all nodes.
   """
@@ -60,9 +64,11 @@ class Dataset:
   _: dataclasses.KW_ONLY
   feature_kinds: np.ndarray | None = None
   feature_names: Sequence[str] | None = None
+  feature_columns: Sequence[str] | None = None
   relations: Mapping[str, sp.csr_array] = dataclasses.field(default_factory=dict)
   node_kinds: np.ndarray | None = None
   ids: np.ndarray | None = None
+  node_names: np.ndarray | None = None
   class_names: Sequence[Any] | None = None
   rows: np.ndarray | None = None
 
@@ -84,6 +90,13 @@ class Dataset:
       return [f"feature {index}" for index in range(self.features.shape[1])]
     return self.feature_names
 
+  def features_by_column(self) -> dict[str, np.ndarray]:
+    """For each of the user's columns, the indices of its features: a date has seven."""
+    indices = collections.defaultdict(list)
+    for index, column in enumerate(self.feature_columns or self.column_names):
+      indices[column].append(index)
+    return {column: np.array(own) for column, own in indices.items()}
+
   @property
   def kind_of_node(self) -> np.ndarray:
     return np.zeros(len(self.labels), np.int8) if self.node_kinds is None else self.node_kinds
@@ -102,12 +115,28 @@ class Dataset:
   def listed_nodes(self) -> np.ndarray:
     return np.flatnonzero(self.kind_of_node == 0) if self.rows is None else self.rows
 
-  def first_nodes(self, size: int) -> "Dataset":
-    """The subgraph of the first nodes, without a split."""
-    per_node = ("features", "labels", "environments", "node_kinds", "ids")
-    cut = {name: value[:size] for name in per_node if (value := getattr(self, name)) is not None}
-    relations = {name: edges[:size, :size] for name, edges in self.relations.items()}
-    edges = {"adjacency": self.adjacency[:size, :size], "relations": relations}
+  def with_features(self, kept: np.ndarray) -> "Dataset":
+    """With only the features under a mask."""
+    if kept.all():
+      return self
+    names, columns = (
+      list(itertools.compress(own, kept))
+      for own in (self.column_names, self.feature_columns or self.column_names)
+    )
+    return dataclasses.replace(
+      self,
+      features=self.features[:, kept],
+      feature_kinds=self.column_kinds[kept],
+      feature_names=names,
+      feature_columns=columns,
+    )
+
+  def subgraph(self, nodes: np.ndarray | slice) -> "Dataset":
+    """Some nodes and the edges among them, without a split."""
+    per_node = ("features", "labels", "environments", "node_kinds", "ids", "node_names")
+    cut = {name: value[nodes] for name in per_node if (value := getattr(self, name)) is not None}
+    relations = {name: edges[nodes][:, nodes] for name, edges in self.relations.items()}
+    edges = {"adjacency": self.adjacency[nodes][:, nodes], "relations": relations}
     return dataclasses.replace(self, **cut, **edges, public_split=None, rows=None)
 
   def facts(self) -> dict[str, Any]:

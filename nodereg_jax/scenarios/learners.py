@@ -94,7 +94,7 @@ def _fit_auto(
   for part in (sets["train"], sets["val"]):
     labels[part.nodes] = part.classes
   whole = dataclasses.replace(whole, labels=labels, public_split=None)
-  seen = whole if trials.seen_nodes is None else whole.first_nodes(trials.seen_nodes)
+  seen = whole if trials.seen_nodes is None else whole.subgraph(slice(trials.seen_nodes))
   holdout = validation_set(len(seen.labels), np.asarray(sets["val"].nodes))
   with blas_threads_for(len(labels)):
     fitted = auto.fit(seen, config, holdout, callbacks=callbacks)

@@ -113,9 +113,13 @@ def read_arrays(
   )
   if edges.summaries:
     own_features = Features.of(features, FeatureKind.NUMBER, [f"feature {i}" for i in range(width)])
-    values, kinds, names = side_by_side([own_features, *edges.summaries], size)
+    features = side_by_side([own_features, *edges.summaries], size)
     dataset = dataclasses.replace(
-      dataset, features=values, feature_kinds=np.array(kinds, np.int8), feature_names=names
+      dataset,
+      features=features.values,
+      feature_kinds=np.array(features.kinds, np.int8),
+      feature_names=features.names,
+      feature_columns=features.columns,
     )
   return Input(dataset, schema, (*warnings, *edges.warnings))
 

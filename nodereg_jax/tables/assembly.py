@@ -14,6 +14,7 @@ from nodereg_jax.tables import spelling
 from nodereg_jax.tables.edge_encoding import Edges, encode_edges
 from nodereg_jax.tables.edge_tables import EdgeTable
 from nodereg_jax.tables.encoding import Features, encode, side_by_side, stored_notation
+from nodereg_jax.tables.node_names import read_node_names
 from nodereg_jax.tables.numbering import Numbering
 from nodereg_jax.tables.schema import NodeSchema, Schema
 from nodereg_jax.tables.table import Table, shown
@@ -51,11 +52,10 @@ def assemble(
   size = len(numbering.ids)
   numbered = zip(edges, schema.edges, numbering.of_edges, strict=True)
   linked = [Edges(own.table, stored, *ends) for own, stored, ends in numbered]
-  has_several = sum(bool(own.used) for own in schema.nodes) > 1
 
   def parts() -> Iterator[Features]:
     for table, own, nodes in zip(tables, schema.nodes, numbering.of_tables, strict=True):
-      yield from _node_features(table, own, nodes, size, reading, embedder, has_several)
+      yield from _node_features(table, own, nodes, size, reading, embedder, schema.prefix(own))
     if any(own.used for own in schema.edges):
       yield from encoding.result().summaries
 
@@ -71,9 +71,11 @@ def assemble(
     environments=environments,
     feature_kinds=np.array(features.kinds, np.int8),
     feature_names=features.names,
+    feature_columns=features.columns,
     relations=encoded.relations,
     node_kinds=numbering.kinds,
     ids=numbering.ids,
+    node_names=read_node_names(schema, tables, numbering),
     rows=numbering.rows,
   )
   guessed = [
@@ -92,7 +94,7 @@ def _node_features(
   size: int,
   reading: Reading,
   embedder: Embedder | None,
-  has_several: bool,
+  prefix: str,
 ) -> Iterator[Features]:
   """A table's features, with a row for every node. Those that it does not list lack them."""
   notation = stored_notation(table, schema.used, reading)
@@ -102,7 +104,7 @@ def _node_features(
   width = sum(c.width if c.kind == "vector" else c.kind == "numeric" for c in schema.used)
   for column in schema.used:
     may_be_in_a_bag = width >= _BAG_WIDTH and column.kind in ("numeric", "vector")
-    for values, kinds, names in encode(notation, column, reading, embedder):
+    for values, kinds, names, _ in encode(notation, column, reading, embedder):
       if isinstance(values, np.ndarray):
         placed = values.take(rows, axis=0)
         if len(unlisted):  # A bag has to stay sparse.
@@ -111,9 +113,8 @@ def _node_features(
       else:
         entries = sp.coo_array(values)
         placed = sp.coo_array((entries.data, (nodes[entries.row], entries.col)), (size, len(names)))
-      yield Features(
-        placed, kinds, [f"{schema.name}: {n}" for n in names] if has_several else names
-      )
+      names = [prefix + name for name in names]
+      yield Features(placed, kinds, names, [prefix + column.name] * len(names))
 
 
 def _environments(

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from nodereg_jax.adjacency import undirected
 from nodereg_jax.config import Reading
 from nodereg_jax.data.dataset import FeatureKind
+from nodereg_jax.errors import flag
 from nodereg_jax.tables.edge_columns import MAX_RELATIONS
 from nodereg_jax.tables.encoding import Features, encode, level_codes, own_names, stored_notation
 from nodereg_jax.tables.numbers import Notation
@@ -92,7 +93,7 @@ def _weights(notation: Notation, schema: EdgeSchema, reading: Reading) -> np.nda
   if (is_bad := ~(weights >= 0)).any():
     row = is_bad.argmax()
     if np.isnan(weights[row]):
-      problem = f"missing. To train without weights, pass --ignore={name}"
+      problem = f"missing. To train without weights, pass {flag('ignore', name)}"
     else:
       problem = f"negative: {weights[row]:g}. To train on a signed column, leave out --weight"
     raise table.error(row, f"the weight in column {name!r} is {problem}.")
@@ -107,26 +108,29 @@ def _summaries(
     return
   sides = {"in": edges.receivers, "out": edges.senders}
 
-  def features(values: np.ndarray, names: Sequence[str]) -> Features:
+  def features(values: np.ndarray, names: Sequence[str], column: str) -> Features:
     titles = [prefix + name for name in names]
-    return Features.of(values.astype(np.float32), FeatureKind.EDGE_SUMMARY, titles)
+    summaries = Features.of(values.astype(np.float32), FeatureKind.EDGE_SUMMARY, titles)
+    return summaries.from_column(f"{prefix}{column} of edges")
 
   for side, nodes in sides.items():
-    yield features(np.log1p(np.bincount(nodes, minlength=size))[:, None], [f"edges {side}"])
+    counts = np.log1p(np.bincount(nodes, minlength=size))
+    yield features(counts[:, None], [f"edges {side}"], "number")
   for column in edges.schema.used:
-    values, _, names = next(encode(notation, column, reading))
+    values, _, names, _ = next(encode(notation, column, reading))
     values = values if isinstance(values, np.ndarray) else sp.csr_array(values)
     if column.kind not in ("numeric", "date", "time"):
       for side, nodes in sides.items():
-        yield features(_means(values, nodes, size), [f"{name}: mean {side}" for name in names])
+        titles = [f"{name}: mean {side}" for name in names]
+        yield features(_means(values, nodes, size), titles, column.name)
       continue
     values = values[:, :1]
     both = _means(np.vstack([values, values]), np.concatenate(list(sides.values())), size)
-    yield features(both, [f"{column.name}: mean"])
+    yield features(both, [f"{column.name}: mean"], column.name)
     for side, nodes in sides.items():
       statistics = _statistics(values, nodes, size)
       titles = [f"{column.name}: {statistic} {side}" for statistic in statistics]
-      yield features(np.hstack(list(statistics.values())), titles)
+      yield features(np.hstack(list(statistics.values())), titles, column.name)
 
 
 def _means(values: np.ndarray | sp.csr_array, nodes: np.ndarray, size: int) -> np.ndarray:

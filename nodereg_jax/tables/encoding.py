@@ -25,15 +25,26 @@ _SPARSE_SHARE, _SPARSE_WIDTH = 0.2, 64
 
 
 class Features(NamedTuple):
-  """Some features side by side: `[rows, width]`, NaN where missing, with their kinds and names."""
+  """Some features side by side.
+
+  Attributes:
+    values: `[rows, width]`, NaN where missing.
+    kinds: Each one's `FeatureKind`.
+    names: Each one's.
+    columns: The user's column that each comes from.
+  """
 
   values: np.ndarray | sp.sparray
   kinds: Sequence[int]
   names: Sequence[str]
+  columns: Sequence[str]
 
   @classmethod
   def of(cls, values: np.ndarray | sp.sparray, kind: int, names: Sequence[str]) -> "Features":
-    return cls(values, [kind] * len(names), names)
+    return cls(values, [kind] * len(names), names, names)
+
+  def from_column(self, column: str) -> "Features":
+    return self._replace(columns=[column] * len(self.names))
 
 
 def own_names(table: Table, columns: Sequence[Column]) -> dict[str, str]:
@@ -89,11 +100,12 @@ def level_codes(cells: Cells, levels: Sequence[str]) -> np.ndarray:
 
 def side_by_side(parts: Iterable[Features], size: int) -> Features:
   """One matrix: sparse if it is wide and mostly zero, and float32 unless that would lose digits."""
-  blocks, kinds, names = [], list[int](), list[str]()
+  blocks, kinds, names, sources = [], list[int](), list[str](), list[str]()
   for part in parts:
     blocks.append(_Block.of(part.values))
     kinds += part.kinds
     names += part.names
+    sources += part.columns
   dtype = np.result_type(np.float32, *{block.values.dtype for block in blocks})
   starts = np.cumsum([0, *(block.width for block in blocks)])
   stored = sum(block.values.size for block in blocks)
@@ -107,12 +119,12 @@ def side_by_side(parts: Iterable[Features], size: int) -> Features:
       (values, (rows.astype(np.int32), columns.astype(np.int32))), (size, len(names))
     )
     matrix.eliminate_zeros()
-    return Features(matrix, kinds, names)
+    return Features(matrix, kinds, names, sources)
   dense = np.zeros((len(names), size), dtype)
   for block, start in zip(blocks, starts, strict=False):
     where = slice(None) if block.positions is None else block.positions
     dense[start : start + block.width].ravel()[where] = block.values
-  return Features(dense.T, kinds, names)
+  return Features(dense.T, kinds, names, sources)
 
 
 class _Block(NamedTuple):

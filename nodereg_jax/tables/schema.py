@@ -122,6 +122,10 @@ class Schema:
     """Those of all node tables."""
     return [column for table in self.nodes for column in table.columns]
 
+  def prefix(self, table: NodeSchema) -> str:
+    """What tells a node table's features from those of the others."""
+    return f"{table.name}: " if sum(bool(own.used) for own in self.nodes) > 1 else ""
+
   @classmethod
   def of_arrays(cls, width: int) -> Self:
     """With nothing on the edges but their weights."""
