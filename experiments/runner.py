@@ -202,7 +202,7 @@ def _is_missing(dataset: str) -> bool:
   except InputError as error:
     if DATASETS.value:
       raise
-    terminal.print_warnings([f"{dataset} is {NOT_RUN}. {error}"])
+    terminal.print_warnings([f"{dataset} is {NOT_RUN}. {error.with_flags}"])
     return True
   return False
 

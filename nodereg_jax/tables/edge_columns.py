@@ -56,7 +56,7 @@ def infer_edge_schema(
     except InputError as error:
       if name in asked:
         raise
-      warnings.append(f"The edge column {name!r} was left out. {error}")
+      warnings.append(f"The edge column {name!r} was left out. {error.with_flags}")
       columns[name] = Column(name, "ignored", remark="unreadable")
     if name not in (type_name, *asked):
       column = _unless_unfit(columns[name], target)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nodereg_jax.config import Reading
 from nodereg_jax.data.limits import MAX_CLASSES
-from nodereg_jax.errors import InputError
+from nodereg_jax.errors import InputError, flag
 from nodereg_jax.tables import spelling
 from nodereg_jax.tables.table import Table, listed, shown
 
@@ -108,8 +108,8 @@ def _ask_about_marks(table: Table, classes: pd.DataFrame) -> None:
     raise table.error(
       found["first"].iloc[0],
       f"the label {listed(found.text.tolist())} may mean unlabelled. If so, pass "
-      f"--unlabelled={','.join(found.text)}; if it is a class, pass --unlabelled= with nothing "
-      "after it.",
+      f"{flag('unlabelled', ','.join(found.text))}; if it is a class, pass "
+      f"{flag('unlabelled', '')}.",
     )
 
 
@@ -130,7 +130,7 @@ def _check(table: Table, name: str, classes: pd.DataFrame, is_asked: bool) -> No
   example = (
     f"{len(classes):,} different values, such as {shown(classes.text[rarest])} in {row_of(rarest)}"
   )
-  or_classes = f" If each value is a class, pass --categorical={name}."
+  or_classes = f" If each value is a class, pass {flag('categorical', name)}."
   is_numeric, is_scattered = all(map(is_number, classes.index)), len(classes) > total / 2
   if not is_asked and is_numeric:
     has_fractions = any(float(key.replace(",", ".")) % 1 for key in classes.index)

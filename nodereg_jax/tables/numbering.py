@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nodereg_jax.errors import InputError
+from nodereg_jax.errors import InputError, flag
 from nodereg_jax.tables import spelling
 from nodereg_jax.tables.cells import TEXT, Distinct
 from nodereg_jax.tables.edge_tables import ANY_KIND, EdgeTable
@@ -205,7 +205,7 @@ def _other_id_column(ids: np.ndarray, tables: Sequence[NodeTable]) -> str | None
         len(cells.text.unique()) >= 0.99 * table.size
         and share_among(ids, cells.distinct.texts) == 1
       ):
-        return f"All the ids are in column {name!r} of {table.source}; pass --id={name}."
+        return f"All the ids are in column {name!r} of {table.source}; pass {flag('id', name)}."
   return None
 
 

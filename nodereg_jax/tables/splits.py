@@ -6,7 +6,7 @@ import numpy as np
 
 from nodereg_jax.config import Reading
 from nodereg_jax.data.dataset import Split
-from nodereg_jax.errors import InputError
+from nodereg_jax.errors import InputError, flag
 from nodereg_jax.tables import names, spelling
 from nodereg_jax.tables.columns import asked_kinds
 from nodereg_jax.tables.table import Table, listed, shown
@@ -100,8 +100,8 @@ def _masks(table: Table, free: list[str], asked: str | None) -> dict[str, int]:
   masks = {n: part for n, part in found.items() if has_pair or is_clear(n) or n == asked}
   if not masks and not asked and (unclear := [name for name in found if found[name] != VAL]):
     raise InputError(
-      f"{table.source}: column {unclear[0]!r} may be a split. If so, pass --split={unclear[0]}; "
-      f"if it is a feature, pass --categorical={unclear[0]}."
+      f"{table.source}: column {unclear[0]!r} may be a split. If so, pass "
+      f"{flag('split', unclear[0])}; if it is a feature, pass {flag('categorical', unclear[0])}."
     )
   return masks
 

@@ -42,7 +42,7 @@ def test_a_short_limit_gives_a_small_graph_no_network_to_compile(planned):
 
 def test_the_free_memory_never_picks_the_portfolio(planned):
   assert planned(ARXIV, 64, free=5) == planned(ARXIV, 64)
-  with pytest.raises(InputError, match="are free. With --batch_size"):
+  with pytest.raises(InputError, match="are free. With .*batch_size"):
     planned(ARXIV, 64, free=2)
 
 

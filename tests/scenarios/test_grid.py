@@ -26,7 +26,7 @@ def test_an_option_reaches_only_the_experiments_that_have_its_owner():
 @pytest.mark.parametrize(
   "axes, message",
   [
-    ({"method": ["erm", "bim"], "gamma": [0.1]}, "--regularizer=nodereg"),
+    ({"method": ["erm", "bim"], "gamma": [0.1]}, 'regularizer="nodereg"'),
     ({"method": ["erm", "bmi"]}, "Unknown method 'bmi'"),
     ({"method": ["erm", "ros"], "bim.stages": ["1"]}, "Unknown method option"),
     ({"dataset": ["generated", "kora"]}, "Unknown dataset"),

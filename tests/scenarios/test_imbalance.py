@@ -106,7 +106,7 @@ def test_a_flag_beats_the_method_which_beats_the_protocol():
   [
     ({"dataset": "kora"}, "Unknown dataset 'kora'.*cora"),
     ({"protocol": "tam"}, "paper, redrawn"),
-    ({"gamma": 0.1}, "--regularizer=nodereg"),
+    ({"gamma": 0.1}, 'regularizer="nodereg"'),
     ({"regularizer_weight": 0.1}, "needs a regulariser"),
     ({"imbalance_ratio": 10.0}, "at most 1"),
     ({"settings": {"dropout": 1.0}}, "below 1"),

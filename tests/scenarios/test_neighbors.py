@@ -38,9 +38,9 @@ def test_wrong_labels_never_reach_the_test_set():
     ({"method": "deepwalk", "settings": {"backbone": "gcn"}}, "deepwalk .* no backbone"),
     ({"method": "simp_gcn", "settings": {"backbone": "gat"}}, "simp_gcn .* no backbone"),
     ({"method": "deepwalk", "scenario": "shift"}, "cannot classify any others"),
-    ({"label_noise": 0.1}, "belongs to --scenario=neighbors"),
+    ({"label_noise": 0.1}, 'belongs to scenario="neighbors"'),
     ({"method": "tam", "settings": {"batch_size": 8}}, "TAM needs the whole graph"),
-    ({"settings": {"shard_graph": True}}, "name a --method"),
+    ({"settings": {"shard_graph": True}}, "name a method="),
   ],
 )
 def test_what_cannot_work_is_refused(values, message):

@@ -127,11 +127,11 @@ def test_noise_training_is_gradient_descent_on_the_published_network():
   "config, message",
   [
     ({"scenario": "shift", "protocol": "redrawn"}, "strict, paper"),
-    ({"scenario": "shift", "imbalance_ratio": 0.5}, "belongs to --scenario=imbalance"),
-    ({"spurious": "none"}, "belongs to --scenario=shift"),
+    ({"scenario": "shift", "imbalance_ratio": 0.5}, 'belongs to scenario="imbalance"'),
+    ({"spurious": "none"}, 'belongs to scenario="shift"'),
     ({"scenario": "noise", "method": "auto"}, "Unknown method for the noise"),
     ({"scenario": "noise", "settings": {"layers": 3}}, "Unknown setting for the noise"),
-    ({"method": "coral"}, "--scenario=shift"),
+    ({"method": "coral"}, 'scenario="shift"'),
   ],
 )
 def test_bad_configurations_name_their_cause(config, message):

@@ -70,7 +70,7 @@ def test_an_ambiguous_column_follows_its_file(read_columns, delimiter, other, pr
   [(",", "1.200"), (";", "1,200"), ("\t", "1,200"), (";", "1.200"), ("\t", "1.200")],
 )
 def test_a_file_that_shows_no_mark_is_asked_about(read_columns, delimiter, cell):
-  with pytest.raises(InputError, match="row 2.*decimals or thousands.*--decimal"):
+  with pytest.raises(InputError, match="row 2.*decimals or thousands.*decimal="):
     read_columns(delimiter, x=[cell, "950"])
   marks = ("point", "comma")[:: 1 if "," in cell else -1]
   found = [read_columns(delimiter, flags={"decimal": mark}, x=[cell, "950"]) for mark in marks]

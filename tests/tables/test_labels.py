@@ -43,7 +43,7 @@ def test_labels_that_differ_in_case_are_named_and_can_be_kept_apart(read_labels)
 @pytest.mark.parametrize("mark", ["NA", "-1", "-1.0", "-999", "unlabeled", "TBD", "None", "-", "?"])
 def test_a_mark_of_no_label_is_asked_about(read_labels, mark):
   cells = ["0", "1", mark, "2"]
-  with pytest.raises(InputError, match="row 4: the label .* may mean unlabelled.*--unlabelled="):
+  with pytest.raises(InputError, match="row 4: the label .* may mean unlabelled.*unlabelled="):
     read_labels(cells)
   assert len(labels(read_labels(cells, unlabelled=mark.lower().removesuffix(".0")))) == 3
   assert mark in read_labels(cells, unlabelled=[]).dataset.class_names
@@ -62,7 +62,7 @@ def test_classes_that_only_look_odd_are_classes(read_labels, classes):
     (["0,1", "0", "1,2", "2"] * 3, "several labels"),
     (["['a', 'b']", "['a']", "['c']"], "several labels"),
     (np.arange(30) / 4, "looks continuous.*numeric target is not supported"),
-    ([f"name {i}" for i in range(12)], "differs for every node.*--label"),
+    ([f"name {i}" for i in range(12)], "differs for every node.*label="),
   ],
 )
 def test_what_is_no_classification_is_refused(read_labels, cells, message):
@@ -131,8 +131,8 @@ def test_test_labels_decide_nothing_about_the_columns_or_the_classes(read):
   [
     ("split", [["train"], ["tset"], ["train"]], "row 3: 'tset'.*not train, val or test"),
     ("split", [[0], [1], [2]], "row 2: '0'.*not train, val or test"),
-    ("one,two", [["train", "test"], ["test", "train"], ["train"] * 2], "several splits.*--split"),
-    ("test", [[0], [1], [0]], "may be a split.*--split=test.*--categorical=test"),
+    ("one,two", [["train", "test"], ["test", "train"], ["train"] * 2], "several splits.*split="),
+    ("test", [[0], [1], [0]], r'may be a split.*split="test".*categorical=\["test"\]'),
     ("train_mask,test_mask", [[1, 0], [1, 1], [1, 0]], "row 3: the node is for training"),
   ],
 )

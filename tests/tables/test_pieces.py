@@ -176,9 +176,9 @@ def test_kinds_that_share_no_id_may_share_an_end(read):
 @pytest.mark.parametrize(
   "nodes, links, message",
   [
-    ("id,x,new_id,label\n95,1,0,a\n83,2,1,b\n", "u,v\n0,1\n", "row 2.*'new_id'.*--id=new_id"),
-    ("id,name,label\n95,ann,a\n83,bob,b\n", "u,v\nann,bob\n", "--id=name"),
-    ("id,x,label\n1,1,a\n2,2,b\n", "u,v\n1,M1\n2,M2\n", "unknown id 'M1'.*--bipartite"),
+    ("id,x,new_id,label\n95,1,0,a\n83,2,1,b\n", "u,v\n0,1\n", "row 2.*'new_id'.*id=.new_id"),
+    ("id,name,label\n95,ann,a\n83,bob,b\n", "u,v\nann,bob\n", 'id="name"'),
+    ("id,x,label\n1,1,a\n2,2,b\n", "u,v\n1,M1\n2,M2\n", "unknown id 'M1'.*bipartite=True"),
     ("id,label\nn1,a\nn2,b\n", "u,v\n1,2\n", "100% of the ids .* are in no edge"),
     ("id,label\nann,a\nbob,b\n", "u,v\nann,bob\nAnn,cy\n", "row 3: unknown id 'Ann'"),
     (LABELS, "u,v\n1,2\n1,NaN\n", "row 3: unknown id 'NaN'"),

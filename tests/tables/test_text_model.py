@@ -42,7 +42,7 @@ def test_a_model_in_a_folder_may_move_but_not_change(sentence_model, tmp_path):
   np.testing.assert_allclose(found.dataset.features[found.dataset.rows], expected, atol=1e-5)
 
   moved = Reading(text_model=(tmp_path / "first").rename(tmp_path / "second"))
-  with pytest.raises(InputError, match="no folder.*--text_model"):
+  with pytest.raises(InputError, match="no folder.*text_model="):
     read_graph(NODES, schema=found.schema)
   again = read_graph(NODES, reading=moved, schema=found.schema)
   np.testing.assert_array_equal(again.dataset.features, found.dataset.features)
