@@ -141,6 +141,8 @@ class Fitting:
     return options | dict(self.method_options)
 
 
+FORMATS = ("csv", "parquet")  # Of the tables that `fit` and `predict` write.
+
 # Each scenario's protocols, the default first.
 PROTOCOLS = {
   "imbalance": ("paper", "redrawn"),
@@ -234,6 +236,29 @@ class Launch:
 
 
 @dataclasses.dataclass(frozen=True)
+class Decisions:
+  """What to draw from the probabilities, beside a class for each node."""
+
+  positive: str | None = option(
+    None, "The class to make a shortlist for. Default: a rare one among two or three, if any."
+  )
+  precision: float | None = option(
+    None, "End the shortlist where at least this share of it is of that class.", above=0, below=1
+  )
+  recall: float | None = option(
+    None, "End the shortlist where it holds at least this share of that class.", above=0, below=1
+  )
+  coverage: float | None = option(
+    None, "Add prediction sets, of which this share hold the true class.", above=0, below=1
+  )
+
+  def __post_init__(self) -> None:
+    check_options(self)
+    if self.precision is not None and self.recall is not None:
+      raise InputError("One threshold cannot promise both; give --precision or --recall.")
+
+
+@dataclasses.dataclass(frozen=True)
 class Reading:
   """How to read a user's tables. A column goes by name, or by position: 1 first, -1 last."""
 
@@ -276,3 +301,9 @@ class Reading:
     for name in ("unlabelled", "categorical", "text", "ignore", "numeric"):
       if isinstance(value := getattr(self, name), str | int | float):
         object.__setattr__(self, name, (value,))
+
+  @classmethod
+  def among(cls, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a function's arguments that are fields of this class, and are not None."""
+    names = [field.name for field in dataclasses.fields(cls)]
+    return {name: arguments[name] for name in names if arguments.get(name) is not None}

@@ -43,6 +43,8 @@ class HeldOut:
     parameters: For each of them, each fold's.
     log_probs: `[experts, rows, classes]`.
     unlabelled: `[experts, sample, classes]`: the same models' opinions of some unlabelled nodes.
+    unlabelled_nodes: `[sample]`.
+    unlabelled_folds: `[sample]`: whose models gave the opinion.
     nodes: `[rows]`.
     classes: `[rows]`.
     folds: `[rows]`.
@@ -53,6 +55,8 @@ class HeldOut:
   parameters: list[list[Parameters]]
   log_probs: np.ndarray
   unlabelled: np.ndarray
+  unlabelled_nodes: np.ndarray
+  unlabelled_folds: np.ndarray
   nodes: np.ndarray
   classes: np.ndarray
   folds: np.ndarray
@@ -62,12 +66,24 @@ class HeldOut:
   def priors(self) -> np.ndarray:
     return np.array([expert.prior for expert in self.experts])
 
+  def joined(self, other: "HeldOut") -> "HeldOut":
+    """With further experts' opinions of the same rows."""
+    return dataclasses.replace(
+      self,
+      experts=self.experts + other.experts,
+      parameters=self.parameters + other.parameters,
+      log_probs=np.concatenate([self.log_probs, other.log_probs]),
+      unlabelled=np.concatenate([self.unlabelled, other.unlabelled]),
+      dropped=[pair for pair in self.dropped if pair[0] not in other.experts],
+    )
+
 
 class _FoldRunner:
   """Trains experts fold by fold, and reports the progress by their estimated cost.
 
   Attributes:
     nodes: Each fold's.
+    unlabelled: For each fold, a sample of the unlabelled nodes.
     results: By the expert's name. An expert that diverged has none.
   """
 
@@ -88,7 +104,7 @@ class _FoldRunner:
     self._label_sets = [np.where(holdout.folds == fold, -1, labels) for fold in folds]
     unlabelled = np.flatnonzero((labels < 0) & (graph.dataset.kind_of_node == 0))
     sample = np.random.default_rng(seed).permutation(unlabelled)[:_UNLABELLED_SAMPLE]
-    self._unlabelled = np.array_split(sample, max(holdout.num_folds, 1))
+    self.unlabelled = np.array_split(sample, max(holdout.num_folds, 1))
 
   def run(self, expert: Expert, end: int) -> bool:
     """Goes on up to a fold. Returns whether the expert is still sound."""
@@ -103,7 +119,7 @@ class _FoldRunner:
       del self.results[expert.name]
       return False
     for fold in range(start, end):
-      nodes = np.append(self.nodes[fold], self._unlabelled[fold])
+      nodes = np.append(self.nodes[fold], self.unlabelled[fold])
       output = expert.predict(self._graph, result.parameters[fold], self._label_sets[fold], nodes)
       held_out, unlabelled = np.split(floored_log_probs(output.logits), [len(self.nodes[fold])])
       result.held_out.append(held_out)
@@ -144,11 +160,14 @@ def cross_validate(
   dropped = [result for result in runner.results.values() if result.expert not in experts]
   no_rows = np.zeros((0, graph.num_classes), np.float32)
   nodes = np.concatenate([np.zeros(0, int), *runner.nodes])
+  samples = runner.unlabelled[: holdout.num_folds]
   return HeldOut(
     experts=[result.expert for result in kept],
     parameters=[result.parameters for result in kept],
     log_probs=np.stack([np.vstack([no_rows, *result.held_out]) for result in kept]),
     unlabelled=np.stack([np.vstack([no_rows, *result.unlabelled]) for result in kept]),
+    unlabelled_nodes=np.concatenate([np.zeros(0, int), *samples]),
+    unlabelled_folds=np.repeat(np.arange(len(samples)), np.fromiter(map(len, samples), int)),
     nodes=nodes,
     classes=labels[nodes],
     folds=holdout.folds[nodes],

@@ -18,6 +18,10 @@ class Decision(NamedTuple):
   thresholds: np.ndarray
   tilt: np.ndarray
 
+  @classmethod
+  def most_probable(cls, num_classes: int) -> "Decision":
+    return cls(np.ones(num_classes), np.zeros(num_classes), np.ones(num_classes))
+
   def __call__(self, probabilities: np.ndarray) -> np.ndarray:
     return np.argmax((_tilted(probabilities, self.tilt) - self.thresholds) * self.weights, axis=1)
 

@@ -17,10 +17,12 @@ class Holdout(NamedTuple):
     folds: Each node's fold, from 0, or -1 if it is never held out.
     is_validation_set: Whether there is one fold, which the final model does not train on either,
       and which stands for the nodes to predict.
+    information: What a label is worth, as a share of an independent one. Copies are worth less.
   """
 
   folds: np.ndarray
   is_validation_set: bool = False
+  information: float = 1.0
 
   @property
   def num_folds(self) -> int:
@@ -39,6 +41,28 @@ def stratified_folds(labels: np.ndarray, seed: int, count: int | None = None) ->
   nodes = np.random.default_rng(seed).permutation(np.flatnonzero(can_leave))
   nodes, folds = nodes[np.argsort(labels[nodes], kind="stable")], np.full(len(labels), -1)
   folds[nodes] = np.arange(len(nodes)) % (count or fold_count(int(is_labelled.sum())))
+  return Holdout(folds)
+
+
+def keeping_together(holdout: Holdout, groups: np.ndarray, labels: np.ndarray) -> Holdout:
+  """Moves each group's labels into one fold: of the ones that they are in, the smallest.
+
+  A class whose labels would all be in one fold is in none, so that it always trains.
+  """
+  folds, nodes = holdout.folds.copy(), np.flatnonzero(holdout.folds >= 0)
+  nodes = nodes[np.bincount(groups[nodes], minlength=1)[groups[nodes]] > 1]
+  if not len(nodes):
+    return holdout
+  nodes = nodes[np.argsort(groups[nodes], kind="stable")]
+  counts = np.zeros((holdout.num_folds, labels.max() + 1), int)
+  is_settled = (folds >= 0) & ~np.isin(np.arange(len(folds)), nodes)
+  np.add.at(counts, (folds[is_settled], labels[is_settled]), 1)
+  for members in np.split(nodes, np.flatnonzero(np.diff(groups[nodes])) + 1):
+    options, classes = np.unique(folds[members]), labels[members]
+    folds[members] = fold = options[counts[options][:, classes].sum(axis=1).argmin()]
+    np.add.at(counts[fold], classes, 1)
+  folds[np.isin(labels, np.flatnonzero(np.count_nonzero(counts, axis=0) == 1))] = -1
+  folds[folds >= 0] = np.unique(folds[folds >= 0], return_inverse=True)[1]  # None stays empty.
   return Holdout(folds)
 
 

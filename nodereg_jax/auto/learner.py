@@ -4,17 +4,17 @@ import dataclasses
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
 
 from nodereg_jax.adjacency import has_edges
-from nodereg_jax.auto import holdout as holdouts
-from nodereg_jax.auto.blend import FLOOR, Blend, fit_blend
+from nodereg_jax.auto.blend import FLOOR, Blend
+from nodereg_jax.auto.blending import Blender
 from nodereg_jax.auto.budget import Budget
-from nodereg_jax.auto.calibration import ClassShares, calibrate, estimate_shares
+from nodereg_jax.auto.calibration import ClassShares, estimate_shares
 from nodereg_jax.auto.costs import Size
 from nodereg_jax.auto.cross_validation import DIVERGED, HeldOut, cross_validate
-from nodereg_jax.auto.decision import fit_decision
-from nodereg_jax.auto.experts import Parameters
+from nodereg_jax.auto.decision import Decision, fit_decision
+from nodereg_jax.auto.ensemble import Ensemble
+from nodereg_jax.auto.experts import Expert, Parameters
 from nodereg_jax.auto.experts.base import Diverged
 from nodereg_jax.auto.features.columns import (
   find_origins,
@@ -26,18 +26,23 @@ from nodereg_jax.auto.features.edge_choice import choose_edges
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.features.transforms import FittingTransforms
+from nodereg_jax.auto.grouping import default_holdout
 from nodereg_jax.auto.holdout import Holdout
-from nodereg_jax.auto.model import Model, Prediction, apply_experts
+from nodereg_jax.auto.model import Inputs, Model, Prediction, Scored
+from nodereg_jax.auto.notes import on_small_environments
 from nodereg_jax.auto.overrides import Overrides
+from nodereg_jax.auto.portfolio import edge_free_experts
 from nodereg_jax.auto.shift.correction import ShiftAnalysis, ShiftCorrection, analyze_shift
 from nodereg_jax.auto.shift.environments import environment_names, number_environments
+from nodereg_jax.auto.situations import Situation, connected_components, find_situations
 from nodereg_jax.auto.training_graph import describe_training_graph
+from nodereg_jax.auto.values.profile import ColumnProfile
 from nodereg_jax.config import Fitting
 from nodereg_jax.data import Dataset
 from nodereg_jax.errors import InputError
 from nodereg_jax.training import Callbacks
 
-_MIN_TARGETS = 100
+MIN_TARGETS = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,21 +52,25 @@ class Fitted:
   Attributes:
     model: Predicts on any graph.
     prediction: For the training graph.
-    embedding_logits: Those of the expert that gives the embeddings.
+    scored: What that came from.
     graph: The training graph's blocks. Its dataset's environments are numbered.
     held_out: The experts' predictions of labels that they did not see.
-    weights: The blend's, for each of `held_out.experts`.
+    held_out_situations: Those of its rows.
+    information: What each of those rows is worth, as a share of an independent label.
+    weights: The main blend's, for each of `held_out.experts`.
     class_shares: Among the nodes to predict.
     shift: What differs between the environments, if there are any.
     score: The one that the decision serves.
-    notes: What was given up to save time or memory.
+    notes: How labels were held out, and what was given up to save time or memory.
   """
 
   model: Model
   prediction: Prediction
-  embedding_logits: np.ndarray
+  scored: Scored
   graph: GraphFeatures
   held_out: HeldOut
+  held_out_situations: np.ndarray
+  information: float
   weights: np.ndarray
   class_shares: ClassShares
   shift: ShiftAnalysis | None
@@ -98,91 +107,91 @@ def fit(
   overrides, callbacks = Overrides.of(config), callbacks or Callbacks()
   if not has_edges(dataset.adjacency) and not dataset.features.shape[1]:
     raise InputError("There are neither features nor edges to learn from.")
-  training_labels = dataset.labels
+  labels = dataset.labels
   if holdout and holdout.is_validation_set:
-    training_labels = np.where(holdout.folds >= 0, -1, dataset.labels)
-  training = dataclasses.replace(dataset, labels=training_labels)
-  size = Size.of(training, dataset.num_classes)
-  budget, columns = Budget(size, config), _prepare_columns(training, config)
-  holdout = holdout or _default_holdout(columns.dataset, config.seed)
+    labels = np.where(holdout.folds >= 0, -1, dataset.labels)
+  size = Size.of(dataclasses.replace(dataset, labels=labels), dataset.num_classes)
+  budget = Budget(size, config)
+  columns = _prepare_columns(dataclasses.replace(dataset, labels=labels), config)
+  training, transforms = columns.dataset, FittingTransforms()
+  spec = _feature_spec(training, size, budget.is_lean, directed)
+  graph = GraphFeatures(training, spec, transforms, dataset.num_classes)
+  undirected = graph.edges().undirected
+  components, notes = connected_components(undirected), list[str]()
+  if holdout is None:
+    holdout, notes = default_holdout(training, undirected, components, config.seed)
 
-  kinds = resolve_kinds(columns.dataset.features, columns.dataset.column_kinds)
-  spec = FeatureSpec(tuple(kinds.tolist()), tuple(dataset.relations), lean=budget.is_lean)
-  spec = spec.smoothing_once() if size.is_large and size.is_dense else spec
-  spec, transforms = choose_edges(columns.dataset, spec, directed), FittingTransforms()
-  graph = GraphFeatures(columns.dataset, spec, transforms, dataset.num_classes)
-  candidates, seed = budget.experts(graph, overrides), config.seed
-  held = cross_validate(
-    graph, candidates, dataset.labels, holdout, size, seed, callbacks.part(0, 85, 100)
-  )
+  def validate(experts: list[Expert], start: int, end: int) -> HeldOut:
+    progress = callbacks.part(start, end, 100)
+    return cross_validate(graph, experts, dataset.labels, holdout, size, config.seed, progress)
 
+  held = validate(budget.experts(graph, overrides), 0, 80)
   if not any(expert.has_embeddings for expert in held.experts):  # Only label propagation is left.
     raise InputError(DIVERGED)
-  blends = _blends(held)
-  embedder = _embedding_expert(held, blends, is_portable=bool(graph.available("own")))
-  kept = np.union1d(np.flatnonzero(sum(blend.weights for blend in blends)), [embedder]).tolist()
-  experts = [held.experts[index] for index in kept]
-  parameters = [
-    _final_parameters(graph, held, index, holdout, seed, callbacks.part(85, 100, 100))
-    for index in kept
-  ]
-  shares = _class_shares(held, blends[0], training_labels, holdout)
-  final = [_calibrated(blend, held, shares.shares, kept) for blend in blends]
-  everywhere = [(final[0], np.ones(len(training_labels), bool))]
-  logits, embedded = apply_experts(
-    graph, experts, parameters, training_labels, everywhere, kept.index(embedder), FLOOR
-  )
+  situations, rows = find_situations(components, labels >= 0), np.ones(len(held.nodes), bool)
+  held_situations = _held_out_situations(held, components, labels)
+  knows_isolation = config.method == "auto" and size.entries > 0
+  if not knows_isolation:
+    situations[:], held_situations[:] = Situation.CONNECTED, Situation.CONNECTED
+  balanced = _balanced_blends(held, held_situations, knows_isolation)
+  if knows_isolation and (
+    added := edge_free_experts(graph, size, held.experts, balanced[0].weights)
+  ):
+    held = held.joined(validate(added, 80, 85))
+    balanced = _balanced_blends(held, held_situations, knows_isolation)
 
-  probabilities, score = scipy.special.softmax(logits, axis=1), config.optimize or "macro_f1"
-  targets = _nodes_to_predict(dataset, held, holdout)
-  decision = fit_decision(probabilities[targets], score, shares_are_known=shares.is_random)
+  shares = _class_shares(held, balanced[Situation.CONNECTED], labels, holdout)
+  blender = Blender(held, held_situations, shares.shares, rows)
+  blends = [blender.calibrated(Situation(index), own) for index, own in enumerate(balanced)]
+  ensemble = _ensemble(graph, held, blends, holdout, config.seed, callbacks.part(85, 100, 100))
   model = Model(
     origins=columns.origins,
     correction=columns.correction,
+    profile=ColumnProfile.fit(training, np.array(spec.kinds)),
     spec=spec,
     statistics=transforms.statistics,
-    experts=experts,
-    parameters=parameters,
-    floor=FLOOR,
-    blend=final[0],
-    portable_blend=final[1] if final[1:] else None,
-    decision=decision,
-    embedding_expert=kept.index(embedder),
-    training_graph=describe_training_graph(training, graph.stored_positions),
+    ensemble=ensemble,
+    decision=Decision.most_probable(dataset.num_classes),
+    training_graph=describe_training_graph(
+      training, undirected, graph.stored_positions, components
+    ),
   )
-  assert embedded.embeddings is not None
-  notes = model.shift_notes(dataset)
+  scored = model.score(
+    Inputs(graph, labels, situations, on_small_environments(columns.correction, dataset))
+  )
+  score, targets = config.optimize or "macro_f1", _nodes_to_predict(dataset, held, holdout)
+  decision = fit_decision(scored.probabilities[targets], score, shares_are_known=shares.is_random)
+  model = dataclasses.replace(model, decision=decision)
   return Fitted(
     model=model,
-    prediction=Prediction(probabilities, decision(probabilities), embedded.embeddings, notes),
-    embedding_logits=embedded.logits,
+    prediction=model.decide(scored),
+    scored=scored,
     graph=graph,
     held_out=held,
-    weights=blends[0].weights,
+    held_out_situations=held_situations,
+    information=holdout.information,
+    weights=balanced[Situation.CONNECTED].weights,
     class_shares=shares,
     shift=columns.shift,
     score=score,
-    notes=budget.notes,
+    notes=notes + budget.notes,
   )
 
 
-def held_out_predictions(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
-  """Probabilities and classes for `held_out`'s rows, each fold's from a blend of the others'."""
-  held, shares = fitted.held_out, fitted.class_shares.shares
-  probabilities, classes = np.zeros(held.log_probs.shape[1:]), np.zeros(len(held.nodes), int)
-  everyone = np.ones(len(held.experts), bool)
+def _feature_spec(dataset: Dataset, size: Size, lean: bool, directed: bool | None) -> FeatureSpec:
+  kinds = resolve_kinds(dataset.features, dataset.column_kinds)
+  spec = FeatureSpec(tuple(kinds.tolist()), tuple(dataset.relations), lean=lean)
+  spec = spec.smoothing_once() if size.is_large and size.is_dense else spec
+  return choose_edges(dataset, spec, directed)
+
+
+def _held_out_situations(held: HeldOut, components: np.ndarray, labels: np.ndarray) -> np.ndarray:
+  situations = np.zeros(len(held.nodes), np.int8)
   for fold in np.unique(held.folds):
-    own, rest = held.folds == fold, held.folds != fold
-    log_probs = held.log_probs[:, rest]
-    blend, _ = fit_blend(log_probs, held.classes[rest], held.priors, everyone)
-    calibration = calibrate(blend(log_probs), held.classes[rest], shares)
-    probabilities[own] = calibration(blend(held.log_probs[:, own]))
-    population = held.unlabelled if held.unlabelled.shape[1] >= _MIN_TARGETS else held.log_probs
-    decision = fit_decision(
-      calibration(blend(population)), fitted.score, shares_are_known=fitted.class_shares.is_random
-    )
-    classes[own] = decision(probabilities[own])
-  return probabilities, classes
+    own, has_label = held.nodes[held.folds == fold], labels >= 0
+    has_label[own] = False
+    situations[held.folds == fold] = find_situations(components, has_label)[own]
+  return situations
 
 
 def _class_shares(held: HeldOut, blend: Blend, labels: np.ndarray, holdout: Holdout) -> ClassShares:
@@ -214,22 +223,35 @@ def _prepare_columns(dataset: Dataset, config: Fitting) -> _Columns:
   return _Columns(prepared, origins, shift, correction)
 
 
-def _default_holdout(dataset: Dataset, seed: int) -> Holdout:
-  if dataset.environments is None:
-    return holdouts.stratified_folds(dataset.labels, seed)
-  return holdouts.by_environment(dataset.environments, dataset.labels, seed)
+def _balanced_blends(held: HeldOut, situations: np.ndarray, knows_isolation: bool) -> list[Blend]:
+  """For each situation in turn, as far as the model can serve it."""
+  num_classes = held.log_probs.shape[2]
+  blender = Blender(held, situations, np.ones(num_classes), np.ones(len(situations), bool))
+  has_portable = Situation.UNREACHED.allows(held.experts).any()
+  served = list(Situation)[: 3 if knows_isolation and has_portable else 1 + has_portable]
+  return list(map(blender.balanced, served))
 
 
-def _blends(held: HeldOut) -> list[Blend]:
-  """Of all the experts, and then of the portable ones if there are any."""
-  masks = [np.ones(len(held.experts), bool), np.array([e.is_portable for e in held.experts])]
-  return [fit_blend(held.log_probs, held.classes, held.priors, m)[0] for m in masks if m.any()]
-
-
-def _embedding_expert(held: HeldOut, blends: list[Blend], *, is_portable: bool) -> int:
-  """The one that counts most. Where there are features, it should work on any graph."""
-  weights = blends[-1 if is_portable else 0].weights
-  return int(np.argmax(np.where([e.has_embeddings for e in held.experts], weights, -1)))
+def _ensemble(
+  graph: GraphFeatures,
+  held: HeldOut,
+  blends: list[Blend],
+  holdout: Holdout,
+  seed: int,
+  callbacks: Callbacks,
+) -> Ensemble:
+  """The experts that count, trained on all the labels."""
+  # The embeddings' expert is the one that counts most. With features, it should suit any graph.
+  weights = blends[min(len(blends) - 1, bool(graph.available("own")))].weights
+  embedder = int(np.argmax(np.where([e.has_embeddings for e in held.experts], weights, -1)))
+  kept = np.union1d(np.flatnonzero(sum(blend.weights for blend in blends)), [embedder]).tolist()
+  return Ensemble(
+    experts=[held.experts[index] for index in kept],
+    parameters=[_final_parameters(graph, held, index, holdout, seed, callbacks) for index in kept],
+    blends=[Blend(blend.weights[kept], blend.offsets) for blend in blends],
+    floor=FLOOR,
+    embedding_expert=kept.index(embedder),
+  )
 
 
 def _final_parameters(
@@ -244,17 +266,9 @@ def _final_parameters(
     raise InputError(DIVERGED) from error
 
 
-def _calibrated(blend: Blend, held: HeldOut, shares: np.ndarray, kept: list[int]) -> Blend:
-  """With the temperature and the class shares folded in, over the experts that are kept."""
-  scale, log_shares = calibrate(blend(held.log_probs), held.classes, shares)
-  return Blend(scale * blend.weights[kept], scale * blend.offsets + log_shares)
-
-
 def _nodes_to_predict(dataset: Dataset, held: HeldOut, holdout: Holdout) -> np.ndarray:
   """Those that the decision is made for. Where nearly all are labelled, all stand in."""
   if holdout.is_validation_set:
     return held.nodes
   unlabelled = np.flatnonzero((dataset.labels < 0) & (dataset.kind_of_node == 0))
-  return (
-    unlabelled if len(unlabelled) >= _MIN_TARGETS else np.flatnonzero(dataset.kind_of_node == 0)
-  )
+  return unlabelled if len(unlabelled) >= MIN_TARGETS else np.flatnonzero(dataset.kind_of_node == 0)

@@ -1,26 +1,37 @@
 """What `auto` has learned. It applies stored values, and fits nothing."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
-from nodereg_jax.auto.blend import Blend, floored_log_probs
+from nodereg_jax.auto import notes as describe
 from nodereg_jax.auto.costs import Size, host_bytes
 from nodereg_jax.auto.decision import Decision
-from nodereg_jax.auto.experts import Expert, Output, Parameters
+from nodereg_jax.auto.ensemble import Ensemble
 from nodereg_jax.auto.features.columns import to_float32
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.features.transforms import Transforms
-from nodereg_jax.auto.shift.correction import MIN_NODES, ShiftCorrection
+from nodereg_jax.auto.local import LocalModel
+from nodereg_jax.auto.shift.correction import ShiftCorrection
 from nodereg_jax.auto.shift.environments import environment_names
-from nodereg_jax.auto.training_graph import TrainingGraph, find_known_nodes, reaches_known
+from nodereg_jax.auto.situations import Situation, connected_components, find_situations
+from nodereg_jax.auto.training_graph import (
+  KnownNodes,
+  TrainingGraph,
+  find_training_nodes,
+  share_of_edges_present,
+)
+from nodereg_jax.auto.values.changes import find_changes
+from nodereg_jax.auto.values.imputation import Imputer
+from nodereg_jax.auto.values.profile import ColumnProfile
 from nodereg_jax.data import Dataset, limits
 from nodereg_jax.errors import InputError
 from nodereg_jax.tables.table import listed
+
+_LOCAL_NODES, _LOCAL_NODES_PER_TARGET = 5000, 20
 
 
 class Prediction(NamedTuple):
@@ -30,13 +41,51 @@ class Prediction(NamedTuple):
     probabilities: `[nodes, classes]`, calibrated under the true class shares.
     classes: `[nodes]`: the decision.
     embeddings: `[nodes, width]`.
+    was_trained_on: `[nodes]`: whether the model knows the node's label.
     notes: What the user should know about them.
   """
 
   probabilities: np.ndarray
   classes: np.ndarray
   embeddings: np.ndarray
+  was_trained_on: np.ndarray
   notes: list[str]
+
+
+class Inputs(NamedTuple):
+  """A graph as the experts see it.
+
+  Attributes:
+    graph: Its blocks of features.
+    labels: The training labels that apply to it, and otherwise -1.
+    situations: Each node's `Situation`.
+    notes: What the user should know about it.
+  """
+
+  graph: GraphFeatures
+  labels: np.ndarray
+  situations: np.ndarray
+  notes: list[str]
+
+
+class Scored(NamedTuple):
+  """The ensemble's opinion of every node, with the inputs that gave `logits`.
+
+  Attributes:
+    inputs: With stand-ins for any unfamiliar values.
+    logits: The ensemble's.
+    probabilities: From those, but averaged over stand-ins where a node has any.
+    imputed: The nodes that have any.
+    embedding_logits: The embedding expert's own.
+    embeddings: `[nodes, width]`.
+  """
+
+  inputs: Inputs
+  logits: np.ndarray
+  probabilities: np.ndarray
+  imputed: np.ndarray
+  embedding_logits: np.ndarray
+  embeddings: np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,29 +95,21 @@ class Model:
   Attributes:
     origins: What is subtracted from each feature before it is rounded to float32.
     correction: What is done to the columns against shift, if it was trained across environments.
+    profile: The columns' usual values after that. A model of format 3 has none.
     spec: How the blocks are made.
     statistics: Those of the fitted feature transforms.
-    experts: Those with a weight in either blend.
-    parameters: For each expert, one set or several, whose logits are averaged.
-    floor: Of the experts' probabilities.
-    blend: Gives calibrated logits, for the training graph and what grows from it.
-    portable_blend: For other nodes; None if the model has nothing to go by there.
+    ensemble: Gives calibrated logits.
     decision: From probabilities to classes.
-    embedding_expert: The index of the expert that gives the embeddings.
     training_graph: Its labels and positions.
   """
 
   origins: np.ndarray
   correction: ShiftCorrection | None
+  profile: ColumnProfile | None
   spec: FeatureSpec
   statistics: dict[str, np.ndarray]
-  experts: list[Expert]
-  parameters: list[list[Parameters]]
-  floor: float
-  blend: Blend
-  portable_blend: Blend | None
+  ensemble: Ensemble
   decision: Decision
-  embedding_expert: int
   training_graph: TrainingGraph
 
   @property
@@ -77,53 +118,80 @@ class Model:
 
   def predict(self, dataset: Dataset) -> Prediction:
     """Classifies the training graph, that graph with new nodes, or a different graph."""
+    return self.decide(self.score(self.prepare(dataset)))
+
+  def prepare(self, dataset: Dataset) -> Inputs:
     self._check(dataset)
-    known, features = find_known_nodes(self.training_graph, dataset), dataset.features
-    features = to_float32(features, self.origins)
+    training, size = self.training_graph, len(dataset.labels)
+    notes = describe.on_small_environments(self.correction, dataset)
+    dataset = self._with_corrected_features(dataset)
+    found, is_another_day = find_training_nodes(training, dataset), False
+    if self.profile:
+      changes = find_changes(self.profile, training.classes, found, dataset)
+      dataset = dataclasses.replace(dataset, features=changes.in_former_units(dataset.features))
+      if is_another_day := bool(changes.changed):
+        found[:] = -1
+      notes += describe.on_changes(changes, self.profile)
+
+    known, num_classes = KnownNodes.of(training, found, size), len(self.decision.weights)
+    graph = GraphFeatures(dataset, self.spec, Transforms(self.statistics), num_classes, known)
+    undirected, reaches_label = graph.edges().undirected, np.zeros(size, bool)
+    reaches_label[found[(found >= 0) & training.reaches_label]] = True
+    if len(self.ensemble.blends) == 1 and not reaches_label.any():
+      raise InputError(
+        "This model knows nodes by their place in the training graph, and finds too few of its "
+        "edges here. Pass the training edges with the new ones, or run fit on this graph."
+      )
+    situations = find_situations(connected_components(undirected), reaches_label)
+    notes += describe.on_part_of_graph(found, share_of_edges_present(training, found, undirected))
+    if training.edges.size and not is_another_day:
+      notes += self._situation_notes(situations, known.is_known, dataset)
+    if len(self.ensemble.blends) <= Situation.ISOLATED:
+      situations[reaches_label] = Situation.CONNECTED
+    return Inputs(graph, known.classes, situations, notes)
+
+  def score(self, inputs: Inputs) -> Scored:
+    given = inputs.graph.dataset
+    cells = self.profile.unfamiliar(given) if self.profile else []
+    if self.profile and cells:
+      imputer = Imputer(self.profile, self.training_graph.classes, cells)
+      filled = imputer.filled(given.features, np.arange(len(given.labels)))
+      notes = describe.on_unfamiliar(cells, self.profile, len(given.listed_nodes))
+      inputs = inputs._replace(graph=inputs.graph.with_features(filled), notes=inputs.notes + notes)
+    logits, embedded = self.ensemble.logits_and_embeddings(*inputs[:3])
+    probabilities = scipy.special.softmax(logits, axis=1)
+    nodes = imputer.nodes if cells else np.zeros(0, int)
+    if cells:
+      most = max(_LOCAL_NODES, _LOCAL_NODES_PER_TARGET * len(nodes))
+      local = LocalModel(self.ensemble, *inputs[:3], nodes, logits[nodes], most)
+      probabilities[nodes] = imputer.probabilities(local, given.features, logits.shape[1])
+    assert embedded.embeddings is not None
+    return Scored(inputs, logits, probabilities, nodes, embedded.logits, embedded.embeddings)
+
+  def decide(self, scored: Scored) -> Prediction:
+    classes, inputs = self.decision(scored.probabilities), scored.inputs
+    was_trained_on = inputs.labels >= 0
+    return Prediction(
+      scored.probabilities, classes, scored.embeddings, was_trained_on, inputs.notes
+    )
+
+  def _with_corrected_features(self, dataset: Dataset) -> Dataset:
+    features = to_float32(dataset.features, self.origins)
     if self.correction:
       features = self.correction.transform(features, environment_names(dataset))
-    prepared = dataclasses.replace(dataset, features=features)
-    transforms, num_classes = Transforms(self.statistics), len(self.blend.offsets)
-    graph = GraphFeatures(prepared, self.spec, transforms, num_classes, known)
-    is_connected = reaches_known(graph.edges().undirected, known.is_known)
-    if self.portable_blend is None and not is_connected.any():
-      raise InputError(
-        "This model knows nodes by their place in the training graph; this is another graph."
-      )
-    blends = [(self.blend, np.ones(len(is_connected), bool))]
-    if self.portable_blend is not None:
-      blends = [(self.blend, is_connected), (self.portable_blend, ~is_connected)]
-    logits, output = apply_experts(
-      graph, self.experts, self.parameters, known.classes, blends, self.embedding_expert, self.floor
-    )
-    assert output.embeddings is not None
-    probabilities = scipy.special.softmax(logits, axis=1)
-    notes = [
-      *self._connection_notes(is_connected[dataset.listed_nodes]),
-      *self.shift_notes(dataset),
-    ]
-    return Prediction(probabilities, self.decision(probabilities), output.embeddings, notes)
+      dataset = dataset.with_features(self.correction.kept)
+    return dataclasses.replace(dataset, features=features)
 
-  def shift_notes(self, dataset: Dataset) -> list[str]:
-    environments = environment_names(dataset)
-    if not (self.correction and self.needs_environments) or environments is None:
-      return []
-    names, sizes = np.unique(environments[dataset.listed_nodes], return_counts=True)
-    if not (small := np.setdiff1d(names[sizes < MIN_NODES], self.correction.names).tolist()):
-      return []
-    return [
-      f"These environments have under {MIN_NODES} nodes, too few to correct for their "
-      f"shift, so trust their predictions less: {listed(small)}."
-    ]
-
-  def _connection_notes(self, is_connected: np.ndarray) -> list[str]:
-    used = [expert for expert, w in zip(self.experts, self.blend.weights, strict=True) if w]
-    if self.portable_blend is None or is_connected.all() or all(e.is_portable for e in used):
-      return []
-    return [
-      f"{np.sum(~is_connected):,} of {len(is_connected):,} nodes have no path to the training "
-      "graph, so they are classified by their features and local structure alone."
-    ]
+  def _situation_notes(
+    self, situations: np.ndarray, is_known: np.ndarray, dataset: Dataset
+  ) -> list[str]:
+    """Of the new nodes. `fit` has spoken of the others."""
+    nodes = dataset.listed_nodes
+    situations = np.where(is_known, Situation.CONNECTED, situations)[nodes]
+    weights = self.ensemble.blends[Situation.CONNECTED].weights
+    if Situation.UNREACHED.allows(self.ensemble.experts)[weights > 0].all():
+      situations[situations == Situation.UNREACHED] = Situation.CONNECTED  # It is all the same.
+    return describe.on_situations(situations, len(self.ensemble.blends) > Situation.ISOLATED)
 
   def _check(self, dataset: Dataset) -> None:
     if self.needs_environments and dataset.environments is None:
@@ -134,33 +202,6 @@ class Model:
       raise InputError(f"The model needs {len(self.origins)} features, not {width}.")
     if missing := [name for name in self.spec.relations if name not in dataset.relations]:
       raise InputError(f"The model needs to know which edges are of the types {listed(missing)}.")
-    size = Size.of(dataset, len(self.blend.offsets))
+    size = Size.of(dataset, len(self.decision.weights))
     needed = host_bytes(size, self.spec.lean)
     limits.check_memory(size.nodes, size.entries, needed, limits.available_bytes())
-
-
-def apply_experts(
-  graph: GraphFeatures,
-  experts: Sequence[Expert],
-  parameters: Sequence[Sequence[Parameters]],
-  labels: np.ndarray,
-  blends: Sequence[tuple[Blend, np.ndarray]],
-  embedding_expert: int,
-  floor: float,
-) -> tuple[np.ndarray, Output]:
-  """The blended logits, and the embedding expert's output. Each blend has a mask of its nodes."""
-  blends = [(blend, mask) for blend, mask in blends if mask.any()]
-  logits = np.zeros((len(labels), graph.num_classes))
-  for blend, mask in blends:
-    logits[mask] = blend.offsets
-  for index, (expert, members) in enumerate(zip(experts, parameters, strict=True)):
-    weights = sum((blend.weights[index] * mask for blend, mask in blends), np.zeros(len(labels)))
-    if weights.any() or index == embedding_expert:
-      output = expert.predict(graph, members[0], labels, embed=index == embedding_expert)
-      others = (expert.predict(graph, member, labels).logits for member in members[1:])
-      logits += weights[:, None] * floored_log_probs(
-        sum(others, output.logits) / len(members), floor
-      )
-      if index == embedding_expert:
-        embedded = output
-  return logits, embedded

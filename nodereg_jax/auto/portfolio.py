@@ -1,6 +1,7 @@
 """The experts that `auto` tries. They depend on the graph's shape and the label counts alone."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from nodereg_jax.auto.experts import (
   SoftmaxRegression,
   WordRegression,
 )
-from nodereg_jax.auto.features.graph import GraphFeatures
+from nodereg_jax.auto.features.graph import EDGE_FREE_BLOCKS, GraphFeatures
 from nodereg_jax.auto.overrides import Overrides
 from nodereg_jax.data.dataset import FeatureKind
 
@@ -25,6 +26,7 @@ _MANY_LABELS, _MANY_SHARE = 1000, 0.1  # From both on, a network can learn to pa
 _MANY_CLASSES = 100
 _MAX_POSITIONED_NODES = 300_000  # If there are features to go by instead.
 _MAX_FOREST_WIDTH, _MAX_BOOSTING_WORK = 256, 1000  # Columns, and columns × trees per round.
+_MIN_TREE_SHARE = 0.25
 _MAX_DEFAULT_SECONDS = 60  # For one training of a residual network.
 
 # By block: what it holds, and the prior weight of each of its two experts.
@@ -74,6 +76,27 @@ def portfolio(graph: GraphFeatures, size: Size, overrides: Overrides) -> Portfol
   if overrides:  # Training flags must have a network to apply to.
     return Portfolio([*experts, first], [*extras, *twins])
   return Portfolio(experts, [*extras, first, *twins])
+
+
+def edge_free_experts(
+  graph: GraphFeatures, size: Size, experts: Sequence[Expert], weights: np.ndarray
+) -> list[Expert]:
+  """What to add to the trained experts, to classify as well as the portfolio can without edges."""
+  has, added = graph.available, []
+  if not has("own"):
+    return []
+  if all(expert.reads_edges for expert in experts):
+    added.append(_regression("graph_free", "a node's own features", has("own", "bins"), size))
+  # Trees find what no linear expert can. Each kind costs too much to try unless it counts.
+  is_tree = np.array([isinstance(expert, BoostedTrees | RandomForest) for expert in experts])
+  if weights[is_tree].sum() >= _MIN_TREE_SHARE * weights.sum():
+    best = experts[int(np.argmax(weights * is_tree))]
+    if blocks := tuple(name for name in best.blocks if name in EDGE_FREE_BLOCKS):
+      seen = "thresholds on a node's own features"
+      added.append(
+        dataclasses.replace(best, name=f"graph_free_{best.name}", description=seen, blocks=blocks)
+      )
+  return added
 
 
 def _is_tabular(graph: GraphFeatures) -> bool:
@@ -143,13 +166,7 @@ def _on_rows(graph: GraphFeatures, size: Size, overrides: Overrides) -> list[Exp
     inputs["relations"] = ("a node's neighbours, by relation", (*has("own", "relations"), *edges))
   if not size.entries:
     del inputs["degrees"], inputs["nearby_labels"]
-  experts: list[Expert] = [
-    SoftmaxRegression(
-      name, seen, blocks, 0.02, decay=0.1 / size.labels, label_steps=30, correction=1
-    )
-    for name, (seen, blocks) in inputs.items()
-    if blocks
-  ]
+  experts = [_regression(name, seen, own, size) for name, (seen, own) in inputs.items() if own]
   if size.labels <= _FEW_LABELS:
     return experts
   if size.classes > _MANY_CLASSES:  # The networks read the same inputs, at a fraction of the cost.
@@ -166,6 +183,11 @@ def _on_rows(graph: GraphFeatures, size: Size, overrides: Overrides) -> list[Exp
       blocks, own = ("nearby", "roles", *edges, "labels"), {"input_dropout": 0.2}
     experts.append(networks.row_network("label_network", seen, blocks, size, overrides, **own))
   return experts
+
+
+def _regression(name: str, seen: str, blocks: tuple[str, ...], size: Size) -> Expert:
+  decay = 0.1 / size.labels
+  return SoftmaxRegression(name, seen, blocks, 0.02, decay=decay, label_steps=30, correction=1)
 
 
 def _trees(graph: GraphFeatures, size: Size) -> list[Expert]:

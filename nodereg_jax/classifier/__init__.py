@@ -1,7 +1,9 @@
 """Classifying the nodes of your own graph: `fit`, `Classifier.predict`, `save` and `load`."""
 
-from nodereg_jax.classifier.fitting import Fit, fit
-from nodereg_jax.classifier.model import Classifier, Predictions
+from nodereg_jax.classifier.fitting import fit
+from nodereg_jax.classifier.model import Classifier
+from nodereg_jax.classifier.predictions import Predictions
+from nodereg_jax.classifier.result import Fit
 from nodereg_jax.classifier.saving import load, save
 from nodereg_jax.config import Fitting
 

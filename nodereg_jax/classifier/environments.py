@@ -8,7 +8,7 @@ from nodereg_jax.auto import Fitted
 from nodereg_jax.auto.shift.correction import ShiftAnalysis, ShiftCorrection
 from nodereg_jax.auto.shift.environments import environment_names
 from nodereg_jax.classifier import scores
-from nodereg_jax.classifier.model import chosen_probabilities
+from nodereg_jax.classifier.predictions import chosen_probabilities
 from nodereg_jax.data import Dataset
 
 _SHOWN_FEATURES = 25

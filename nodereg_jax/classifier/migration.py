@@ -19,7 +19,10 @@ def migrate(version: int, description: Stored, arrays: Stored) -> tuple[Stored, 
 
 
 def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]:
-  """It had one kind of node and of edge, and predicted the most probable class."""
+  """It had one kind of node and of edge, and predicted the most probable class.
+
+  It kept nothing of the columns' values, and a path to any training node counted as one to a label.
+  """
   features, statistics = _features_of_format_3(arrays["basis"])
   correction, num_classes = arrays.get("defence"), len(description["classes"])
   # The features know only the columns that the correction kept.
@@ -27,6 +30,7 @@ def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]
   pairs = zip(description["experts"], arrays["variables"], strict=True)
   experts, parameters = zip(*(_expert_of_format_3(*p, num_classes) for p in pairs), strict=True)
   schema = _schema_of_format_3(description["schema"], width)
+  size, none = len(description["ids"]), np.zeros(0, np.int32)
   return description | {
     "features": features,
     "experts": experts,
@@ -38,7 +42,14 @@ def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]
     "parameters": [[own] for own in parameters],
     "blends": arrays["blends"],
     "decision": [np.ones(num_classes), np.zeros(num_classes), np.ones(num_classes)],
-    "training_graph": [np.zeros(len(description["ids"]), np.int32), *arrays["anchors"]],
+    "training_graph": [
+      np.zeros(size, np.int32),
+      *arrays["anchors"],
+      np.ones(size, bool),
+      none,
+      none,
+    ],
+    **dict.fromkeys(["profile", "kept_features", "held_out"]),
     "correction": correction,
   }
 

@@ -1,69 +1,24 @@
-"""A trained classifier, and its predictions."""
+"""A trained classifier."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from nodereg_jax import auto
+from nodereg_jax.classifier import display
+from nodereg_jax.classifier.held_out import HeldOutLabels
+from nodereg_jax.classifier.predictions import Predictions
 from nodereg_jax.config import Reading
-from nodereg_jax.data import Dataset
 from nodereg_jax.parallel import blas_threads_for
 from nodereg_jax.tables import Schema, read_graph
+from nodereg_jax.tables.assembly import Input
+from nodereg_jax.tables.table import listed
 from nodereg_jax.training import Progress
 
 
-@dataclasses.dataclass(frozen=True)
-class Predictions:
-  """One row per node of the kind that has labels, in the order in which they were given.
-
-  Attributes:
-    ids: As they were given, or positions.
-    classes: The names of the columns of `probabilities`.
-    probabilities: `[nodes, classes]`, calibrated under the estimated true class shares.
-    chosen: `[nodes]`: the column of the predicted class. It serves the score that the model was
-      fitted to optimise, and so need not be the most probable one.
-    embeddings: `[nodes, width]`, from the expert that counts most.
-    notes: What the user should know about them.
-  """
-
-  ids: np.ndarray
-  classes: list[Any]
-  probabilities: np.ndarray
-  chosen: np.ndarray
-  embeddings: np.ndarray
-  notes: tuple[str, ...] = ()
-
-  @classmethod
-  def of(
-    cls, prediction: auto.Prediction, dataset: Dataset, classes: list[Any], warnings: Sequence[str]
-  ) -> Self:
-    """The user's rows, in their order."""
-    rows = dataset.listed_nodes
-    probabilities, chosen, embeddings = (part[rows] for part in prediction[:3])
-    notes = (*warnings, *prediction.notes)
-    return cls(id_array(dataset, rows), classes, probabilities, chosen, embeddings, notes)
-
-  @property
-  def labels(self) -> np.ndarray:
-    return class_array(self.classes)[self.chosen]
-
-  @property
-  def confidence(self) -> np.ndarray:
-    """The probability of the predicted class."""
-    return chosen_probabilities(self.probabilities, self.chosen)
-
-  def to_frame(self) -> pd.DataFrame:
-    """Columns `id`, `prediction`, `confidence`, and `p_<class>` for each class."""
-    first = {"id": self.ids, "prediction": self.labels, "confidence": self.confidence}
-    rest = {f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T, strict=True)}
-    return pd.DataFrame(first | rest)
-
-
-@dataclasses.dataclass(frozen=True)
-class Classifier:
+@dataclasses.dataclass(frozen=True, repr=False)
+class Classifier(display.Displayed):
   """Everything that `predict` needs.
 
   Attributes:
@@ -71,12 +26,22 @@ class Classifier:
     reading: How the training data was read.
     schema: What its tables and columns were taken for.
     learned: What classifies the graph that those give.
+    kept_features: A mask of the features that the schema gives, if some were left out as leaks.
+    held_out: Held-out predictions, for thresholds and sets. A model of format 3 has none.
   """
 
   classes: list[Any]
   reading: Reading
   schema: Schema
   learned: auto.Model
+  kept_features: np.ndarray | None = None
+  held_out: HeldOutLabels | None = None
+
+  @property
+  def label_counts(self) -> np.ndarray:
+    """The training labels of each class."""
+    classes = self.learned.training_graph.classes
+    return np.bincount(classes[classes >= 0], minlength=len(self.classes))
 
   def predict(
     self,
@@ -85,7 +50,17 @@ class Classifier:
     *,
     environments: Any = None,
     text_progress: Progress | None = None,
-    **reading: Any,
+    id: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    weight: str | None = None,
+    edge_type: str | None = None,
+    environment: str | None = None,
+    header: bool | None = None,
+    dates: Literal["day_first", "month_first"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    allow_unlisted: bool | None = None,
+    text_model: str | None = None,
   ) -> Predictions:
     """Classifies the training graph, that graph with new nodes, or a different graph.
 
@@ -95,9 +70,24 @@ class Classifier:
       edges: As for `fit`.
       environments: As for `fit`. They, or their column, are needed if the model centres columns.
       text_progress: As for `fit`.
-      **reading: `id`, `source`, `target`, `weight`, `edge_type`, `header`, `dates`, `decimal`,
-        `allow_unlisted`, `text_model` or `environment`, if unlike in training.
+      id: This and the rest are as for `fit`, and are needed only where the tables are unlike those
+        in training.
     """
+    reading = Reading.among(locals())
+    inputs = self.read(nodes, edges, environments, text_progress, **reading)
+    with blas_threads_for(len(inputs.dataset.labels)):
+      prediction = self.learned.predict(inputs.dataset)
+    return Predictions.of(prediction, inputs.dataset, self.classes, inputs.warnings, self.held_out)
+
+  def read(
+    self,
+    nodes: Any,
+    edges: Any,
+    environments: Any = None,
+    text_progress: Progress | None = None,
+    **reading: Any,
+  ) -> Input:
+    """The graph that `learned` takes, from the arguments of `predict`."""
     # The schema holds what these came to, and the new tables may show otherwise.
     unset: dict[str, Any] = dict.fromkeys(["id", "header", "decimal", "edge_type", "text_model"])
     how = dataclasses.replace(self.reading, **unset | reading)
@@ -105,26 +95,11 @@ class Classifier:
     inputs = read_graph(
       nodes, edges, None, how, environments=environments, schema=self.schema, progress=text_progress
     )
-    with blas_threads_for(len(inputs.dataset.labels)):
-      prediction = self.learned.predict(inputs.dataset)
-    return Predictions.of(prediction, inputs.dataset, self.classes, inputs.warnings)
+    kept = self.kept_features
+    if kept is None or len(kept) != inputs.dataset.features.shape[1]:  # `learned` refuses that.
+      return inputs
+    return inputs._replace(dataset=inputs.dataset.with_features(kept))
 
-
-def chosen_probabilities(probabilities: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-  return probabilities[np.arange(len(chosen)), chosen]
-
-
-def id_array(dataset: Dataset, nodes: np.ndarray) -> np.ndarray:
-  """Numbers get NumPy's own type, so that they join with the user's column."""
-  ids = dataset.node_ids[nodes]
-  is_numeric = pd.api.types.infer_dtype(ids) in ("integer", "floating")
-  return pd.Series(ids).infer_objects().to_numpy() if is_numeric else ids
-
-
-def class_array(classes: Sequence[Any]) -> np.ndarray:
-  """Of NumPy's own type where that changes no class, and otherwise of objects."""
-  if {type(name) for name in classes} in ({bool}, {int}, {float}, {str}):
-    native = np.array(classes)
-    if list(map(repr, native.tolist())) == list(map(repr, classes)):
-      return native
-  return np.fromiter(classes, object, len(classes))
+  def view(self) -> display.View:
+    labels = self.label_counts.sum()
+    return display.View(f"Classifier of {listed(self.classes)}, trained on {labels:,} labels")

@@ -1,10 +1,11 @@
-"""The model file: msgpack of arrays and one JSON text. It holds no pickle and no code.
+"""The model file: msgpack of arrays and one JSON text under a checksum, without pickle or code.
 
 What a stored expert computes from its stored values is part of the format. A change to that needs
 a new version, and a step in `migration.py`, which the tests run on the stored old models.
 """
 
 import dataclasses
+import hashlib
 import json
 import os
 import pathlib
@@ -13,15 +14,19 @@ from typing import Any
 import flax.serialization
 import jax
 import numpy as np
+import scipy.sparse as sp
 
 from nodereg_jax import storage
 from nodereg_jax.auto import Model
 from nodereg_jax.auto.blend import Blend
 from nodereg_jax.auto.decision import Decision
+from nodereg_jax.auto.ensemble import Ensemble
 from nodereg_jax.auto.experts import describe_expert, expert_from
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.shift.correction import ShiftCorrection
 from nodereg_jax.auto.training_graph import TrainingGraph
+from nodereg_jax.auto.values.profile import ColumnProfile
+from nodereg_jax.classifier.held_out import HeldOutLabels
 from nodereg_jax.classifier.migration import migrate
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.config import Reading
@@ -34,31 +39,52 @@ FORMAT_VERSION = 4
 
 def to_bytes(model: Classifier) -> bytes:
   learned, correction = model.learned, model.learned.correction
+  ensemble, profile = learned.ensemble, learned.profile
   description = {
     "classes": model.classes,
     "reading": dataclasses.asdict(model.reading),
     "schema": dataclasses.asdict(model.schema),
     "features": dataclasses.asdict(learned.spec),
-    "experts": list(map(describe_expert, learned.experts)),
-    "floor": learned.floor,
-    "embedding_expert": learned.embedding_expert,
+    "experts": list(map(describe_expert, ensemble.experts)),
+    "floor": ensemble.floor,
+    "embedding_expert": ensemble.embedding_expert,
     "ids": learned.training_graph.ids,
     "environments": correction and correction.names,
+    "columns": profile and profile.names,
   }
   arrays = {
     "origins": learned.origins,
     "statistics": learned.statistics,
-    "parameters": learned.parameters,
-    "blends": [list(blend) for blend in (learned.blend, learned.portable_blend) if blend],
+    "parameters": ensemble.parameters,
+    "blends": list(map(list, ensemble.blends)),
     "decision": list(learned.decision),
     "training_graph": list(learned.training_graph[1:]),
     "correction": correction and {k: v for k, v in vars(correction).items() if k != "names"},
+    "kept_features": model.kept_features,
+    "held_out": model.held_out and list(model.held_out),
+    "profile": profile and _profile_arrays(profile),
   }
-  return flax.serialization.msgpack_serialize({
-    "format_version": FORMAT_VERSION,
+  content = flax.serialization.msgpack_serialize({
     "description": json.dumps(description, default=_plain),
     "arrays": jax.tree.map(lambda x: np.array(x, order="C"), arrays),
   })  # fmt: skip
+  return flax.serialization.msgpack_serialize({
+    "format_version": FORMAT_VERSION,
+    "sha256": hashlib.sha256(content).hexdigest(),
+    "content": np.frombuffer(content, np.uint8),  # Flax splits a large array, but not bytes.
+  })  # fmt: skip
+
+
+def _profile_arrays(profile: ColumnProfile) -> dict[str, Any]:
+  sample = profile.sample
+  arrays = {name: value for name, value in vars(profile).items() if name != "names"}
+  return arrays | {"sample": [sample.data, sample.indices, sample.indptr]}
+
+
+def _profile_from(names: list[str], arrays: dict[str, Any]) -> ColumnProfile:
+  shape = len(arrays["sample_nodes"]), len(arrays["column_of"])
+  sample = sp.csr_array(tuple(arrays["sample"]), shape, copy=True)
+  return ColumnProfile(names, **arrays | {"sample": sample})
 
 
 def _plain(value: Any) -> Any:
@@ -84,30 +110,44 @@ def load(path: str | os.PathLike[str]) -> Classifier:
     stored = flax.serialization.msgpack_restore(file.read_bytes())
     version = stored["format_version"]
     if version in range(1, FORMAT_VERSION + 1):
+      stored = _checked_content(stored) if version >= 4 else stored
       return _from_parts(*migrate(version, json.loads(stored["description"]), stored["arrays"]))
   except OSError as error:
     raise InputError(f"Cannot read the model {file}: {error.strerror}.") from error
-  except (ValueError, KeyError, TypeError, IndexError) as error:
+  except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
     raise InputError(f"{file} is not a model that `fit` wrote, or is damaged.") from error
   raise InputError(f"{file} has format version {version}; upgrade nodereg_jax to open it.")
 
 
+def _checked_content(stored: dict[str, Any]) -> dict[str, Any]:
+  content = stored["content"].tobytes()
+  if hashlib.sha256(content).hexdigest() != stored["sha256"]:
+    raise ValueError("The checksum differs.")
+  return flax.serialization.msgpack_restore(content)
+
+
 def _from_parts(description: dict, arrays: dict) -> Classifier:
-  blend, *portable = (Blend(*parts) for parts in arrays["blends"])
-  correction = arrays["correction"]
+  correction, profile = arrays["correction"], arrays["profile"]
+  ensemble = Ensemble(
+    experts=list(map(expert_from, description["experts"])),
+    parameters=arrays["parameters"],
+    blends=[Blend(*parts) for parts in arrays["blends"]],
+    floor=description["floor"],
+    embedding_expert=description["embedding_expert"],
+  )
   learned = Model(
     origins=arrays["origins"],
     correction=correction and ShiftCorrection(names=description["environments"], **correction),
     spec=FeatureSpec.from_dict(description["features"]),
     statistics=arrays["statistics"],
-    experts=list(map(expert_from, description["experts"])),
-    parameters=arrays["parameters"],
-    floor=description["floor"],
-    blend=blend,
-    portable_blend=portable[0] if portable else None,
+    profile=profile and _profile_from(description["columns"], profile),
+    ensemble=ensemble,
     decision=Decision(*arrays["decision"]),
-    embedding_expert=description["embedding_expert"],
     training_graph=TrainingGraph(description["ids"], *arrays["training_graph"]),
   )
   reading, schema = Reading(**description["reading"]), Schema.from_dict(description["schema"])
-  return Classifier(description["classes"], reading, schema, learned)
+  kept, held_out = (
+    arrays["kept_features"],
+    arrays["held_out"] and HeldOutLabels(*arrays["held_out"]),
+  )
+  return Classifier(description["classes"], reading, schema, learned, kept, held_out)

@@ -6,13 +6,16 @@ import jax
 import numpy as np
 
 from nodereg_jax import metrics
-from nodereg_jax.classifier.model import chosen_probabilities
+from nodereg_jax.classifier.ranking import Curve, effective_size
 
 _RESAMPLES, _MAX_DRAWN_CELLS = (100, 500), 4_000_000
+_MAX_RANKED_CELLS = 2_000_000
 
 
-def confusion(classes: np.ndarray, predicted: np.ndarray, num_classes: int) -> np.ndarray:
-  cells = np.bincount(classes * num_classes + predicted, minlength=num_classes**2)
+def confusion(
+  classes: np.ndarray, predicted: np.ndarray, num_classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+  cells = np.bincount(classes * num_classes + predicted, weights, num_classes**2)
   return cells.reshape(num_classes, num_classes).astype(np.float32)
 
 
@@ -20,29 +23,82 @@ def summarize(matrix: np.ndarray) -> dict[str, Any]:
   return {name: value.tolist() for name, value in jax.device_get(_scores(matrix)).items()}
 
 
-def assess(probabilities: np.ndarray, predicted: np.ndarray, classes: np.ndarray) -> dict[str, Any]:
-  """Scores with 95% intervals, beside those of always guessing the most common label."""
-  num_classes = probabilities.shape[1]
-  matrix = confusion(classes, predicted, num_classes)
-  majority = np.full(len(classes), np.bincount(classes).argmax())
-  # Dirichlet draws, with half a label right and half a label wrong added to each class: unlike a
-  # bootstrap, they do not turn two hits out of two into certainty.
-  present = matrix.sum(axis=1) > 0
-  doubt = np.where(np.eye(num_classes), 0.5, 0.5 / (num_classes - 1)) * np.outer(present, present)
-  rng, scores = np.random.default_rng(0), summarize(matrix)
-  resamples = np.clip(_MAX_DRAWN_CELLS // matrix.size, *_RESAMPLES)
-  draws = [summarize(rng.gamma(matrix + doubt).astype(np.float32)) for _ in range(resamples)]
-  intervals = {}
-  for name, value in scores.items():
-    low, high = np.quantile([draw[name] for draw in draws], [0.025, 0.975], axis=0)
-    intervals[name] = [np.minimum(low, value).tolist(), np.maximum(high, value).tolist()]
+def assess(
+  probabilities: np.ndarray,
+  predicted: np.ndarray,
+  classes: np.ndarray,
+  weights: np.ndarray | None = None,
+  *,
+  information: float = 1.0,
+) -> dict[str, Any]:
+  """Scores with 95% intervals, beside those of always guessing the most common label.
+
+  Args:
+    probabilities: `[labels, classes]`.
+    predicted: `[labels]`.
+    classes: `[labels]`: the true ones.
+    weights: `[labels]`. The confusion matrix is given without them.
+    information: What a label is worth, as a share of an independent one.
+  """
+  size, num_classes = probabilities.shape
+  weights = np.ones(size) if weights is None else weights
+  matrix = confusion(classes, predicted, num_classes, weights)
+  scores, most_common = summarize(matrix), np.full(size, matrix.sum(axis=1).argmax())
+  majority = summarize(confusion(classes, most_common, num_classes, weights))
+  intervals = _intervals(matrix * information * effective_size(weights) / weights.sum(), scores)
+  rows = np.random.default_rng(0).permutation(size)[: _MAX_RANKED_CELLS // num_classes]
+  scores["average_precision"] = [
+    Curve.of(column, classes[rows] == label, weights[rows]).average_precision
+    for label, column in enumerate(probabilities[rows].T)
+  ]
   return {
+    "labels": size,
     "scores": scores,
     "intervals": intervals,
-    "majority": summarize(confusion(classes, majority, num_classes)),
-    "confusion": matrix.tolist(),
-    "mean_confidence": float(chosen_probabilities(probabilities, predicted).mean()),
+    "majority": majority,
+    "confusion": confusion(classes, predicted, num_classes).tolist(),
+    "mean_confidence": float(np.average(probabilities[np.arange(size), predicted], None, weights)),
   }
+
+
+def majority_warnings(assessed: dict[str, Any]) -> list[str]:
+  """Says so if a score is no better than always guessing the most common class."""
+  scores, majority = assessed["scores"], assessed["majority"]
+  if majority["balanced_accuracy"] == 1:  # These labels are all of one class.
+    return []
+  is_clear = lambda name: assessed["intervals"][name][0] > majority[name]
+  against = lambda name: f"{scores[name]:.1%} against {majority[name]:.1%}"
+  if not is_clear("balanced_accuracy") and not is_clear("accuracy"):
+    return [
+      "The model is no better than always guessing the majority class, as far as these labels can "
+      f"show: its accuracy is {against('accuracy')}. Do not rely on its predictions."
+    ]
+  if scores["accuracy"] <= majority["accuracy"]:
+    return [
+      f"Accuracy is no better than always guessing the majority class: {against('accuracy')}. The "
+      f"model does find the rarer classes: its balanced accuracy is {against('balanced_accuracy')}."
+    ]
+  return []
+
+
+def _intervals(matrix: np.ndarray, scores: dict[str, Any]) -> dict[str, Any]:
+  """From Dirichlet draws, which unlike a bootstrap do not turn two hits in two into certainty.
+
+  Each class's own scores get half a label right and half a label wrong added. Over many classes
+  those would add up to a bias, so the overall scores' draws are centred on the scores again.
+  """
+  present, rng = matrix.sum(axis=1) > 0, np.random.default_rng(0)
+  doubt = np.where(np.eye(len(matrix)), 0.5, 0.5 / (len(matrix) - 1)) * np.outer(present, present)
+  resamples = np.clip(_MAX_DRAWN_CELLS // matrix.size, *_RESAMPLES)
+  draws = [_scores(rng.gamma(matrix + doubt).astype(np.float32)) for _ in range(resamples)]
+  intervals = {}
+  for name, value in scores.items():
+    low, middle, high = np.quantile([draw[name] for draw in draws], [0.025, 0.5, 0.975], axis=0)
+    if np.ndim(value) == 0:
+      low, high = np.minimum(low, low + value - middle), np.maximum(high, high + value - middle)
+    ends = np.minimum(low, value), np.maximum(high, value)
+    intervals[name] = np.clip(ends, 0, 1).tolist()
+  return intervals
 
 
 @jax.jit

@@ -3,22 +3,24 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from nodereg_jax.auto import Fitted, Prediction
+from nodereg_jax.auto import Fitted
 from nodereg_jax.auto.features.transforms import PCA
 from nodereg_jax.auto.holdout import confined_classes, stratified_sample
+from nodereg_jax.auto.situations import Situation
 from nodereg_jax.classifier import scores
+from nodereg_jax.classifier.predictions import Predictions, chosen_probabilities
 from nodereg_jax.data import Dataset
 from nodereg_jax.tables import Schema, description
 from nodereg_jax.tables.table import listed
 
-_PICTURED_NODES, _SUGGESTIONS = 2000, 20
+_PICTURED_NODES, _USUAL_COVERAGE = 2000, 0.9
 
 
 def describe_input(schema: Schema, dataset: Dataset) -> dict[str, Any]:
   """How it was read."""
   return {
+    "label_column": next((table.label for table in schema.nodes if table.label), None),
     "node_kinds": description.describe_kinds(schema, dataset.kind_of_node),
     "columns": description.describe_columns(schema),
     "edge_columns": description.describe_edges(schema),
@@ -75,7 +77,7 @@ def describe_learning(fitted: Fitted) -> dict[str, Any]:
       }
       for expert, log_probs, share in tried
     ],
-    "embedding_expert": model.experts[model.embedding_expert].name,
+    "embedding_expert": model.ensemble.experts[model.ensemble.embedding_expert].name,
     "class_shares": fitted.class_shares.shares.tolist(),
     "labels_look_random": fitted.class_shares.is_random,
     "optimize": fitted.score,
@@ -83,10 +85,10 @@ def describe_learning(fitted: Fitted) -> dict[str, Any]:
 
 
 def describe_nodes(dataset: Dataset, fitted: Fitted) -> dict[str, Any]:
-  """For the nodes of kind 0: sizes and norms per predicted class, a picture, and what to label."""
+  """For the nodes of kind 0: sizes and norms per predicted class, and a picture."""
   nodes, ids = np.flatnonzero(dataset.kind_of_node == 0), dataset.node_ids
-  _, predicted, embeddings, _ = fitted.prediction
-  logits, num_classes = fitted.embedding_logits, len(dataset.classes)
+  predicted, embeddings = fitted.prediction.classes, fitted.prediction.embeddings
+  logits, num_classes = fitted.scored.embedding_logits, len(dataset.classes)
   sizes = np.bincount(predicted[nodes], minlength=num_classes)
   norms = np.bincount(predicted[nodes], np.linalg.norm(logits, axis=1)[nodes], num_classes)
   shown = nodes[stratified_sample(predicted[nodes], _PICTURED_NODES)]
@@ -99,6 +101,7 @@ def describe_nodes(dataset: Dataset, fitted: Fitted) -> dict[str, Any]:
     "picture": [
       {
         "id": str(ids[i]),
+        "name": "" if dataset.node_names is None else dataset.node_names[i],
         "x": x,
         "y": y,
         "class": int(predicted[i]),
@@ -106,32 +109,40 @@ def describe_nodes(dataset: Dataset, fitted: Fitted) -> dict[str, Any]:
       }
       for i, (x, y) in zip(shown, points.round(4).tolist(), strict=True)
     ],
-    "label_next": _label_next(dataset, fitted.graph.edges().undirected, fitted.prediction),
+    "unlabelled": _describe_unlabelled(dataset, fitted),
   }
 
 
-def _label_next(
-  dataset: Dataset, undirected: sp.csr_array, prediction: Prediction
-) -> list[dict[str, Any]]:
-  """Uncertain, well-connected nodes; each pick lowers the worth of its neighbours and its class."""
-  degrees, ids, classes = np.diff(undirected.indptr), dataset.node_ids, dataset.classes
-  probabilities, predicted = prediction.probabilities, prediction.classes
-  is_open = (dataset.labels < 0) & (dataset.kind_of_node == 0)
-  if dataset.public_split:
-    is_open[dataset.public_split.test] = False
-  worth = (1 - probabilities.max(axis=1) + 1e-9) * np.log(2 + degrees) * is_open
-  picks: list[dict[str, Any]] = []
-  while len(picks) < _SUGGESTIONS and worth.max() > 0:
-    node = int(worth.argmax())
-    second, first = np.argsort(probabilities[node], kind="stable")[-2:]
-    picks.append({
-      "id": str(ids[node]),
-      "prediction": classes[predicted[node]],
-      "confidence": float(probabilities[node, predicted[node]]),
-      "runner_up": classes[second if first == predicted[node] else first],
-      "neighbors": int(degrees[node]),
-    })  # fmt: skip
-    worth[predicted == predicted[node]] *= 0.85
-    worth[undirected[[node]].indices] *= 0.3
-    worth[node] = 0
-  return picks
+def describe_sets(predictions: Predictions, coverage: float | None) -> dict[str, Any] | None:
+  """The unlabelled nodes' prediction sets."""
+  coverage, is_target = coverage or _USUAL_COVERAGE, ~predictions.was_trained_on
+  if predictions.held_out is None or not is_target.any():
+    return None
+  sizes = predictions.sets(coverage)[is_target].sum(axis=1)
+  return {
+    "coverage": coverage,
+    "holds_per_class": predictions.held_out.set_thresholds(coverage)[1].tolist(),
+    "mean_size": float(sizes.mean()),
+    "single_share": float(np.mean(sizes == 1)),
+  }
+
+
+def _describe_unlabelled(dataset: Dataset, fitted: Fitted) -> dict[str, Any]:
+  """Those that the predictions are for: how many each class gets, and each situation has."""
+  is_target = (dataset.labels < 0) & (dataset.kind_of_node == 0)
+  probabilities, predicted = (part[is_target] for part in fitted.prediction[:2])
+  confidence = chosen_probabilities(probabilities, predicted)
+  situations = fitted.scored.inputs.situations[is_target]
+  return {
+    "nodes": int(is_target.sum()),
+    "predicted_counts": np.bincount(predicted, minlength=len(dataset.classes)).tolist(),
+    "mean_confidence": float(confidence.mean()) if len(confidence) else None,
+    "situations": {
+      situation.name.lower(): {
+        "nodes": int(np.sum(situations == situation)),
+        "mean_confidence": float(confidence[situations == situation].mean()),
+      }
+      for situation in Situation
+      if situation in situations
+    },
+  }

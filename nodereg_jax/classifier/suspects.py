@@ -7,7 +7,7 @@ import pandas as pd
 
 from nodereg_jax.auto import Fitted
 from nodereg_jax.auto.costs import Size
-from nodereg_jax.classifier.model import class_array, id_array
+from nodereg_jax.classifier.identities import class_array, id_array, plain_records
 from nodereg_jax.data import Dataset
 from nodereg_jax.methods.neighbors import neighbor_consistency
 from nodereg_jax.training import Labels
@@ -49,6 +49,8 @@ def rank_suspects(
     "p_prediction": means.max(axis=1),
     "consistency": consistency.astype(float),
   })  # fmt: skip
+  if dataset.node_names is not None:
+    frame["name"] = dataset.node_names[nodes]
   return frame.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)
 
 
@@ -57,5 +59,5 @@ def describe_suspects(suspects: pd.DataFrame) -> dict[str, Any]:
   disputed = suspects[suspects.label != suspects.prediction]
   return {
     "disputed": len(disputed),
-    "first": [row | {"id": str(row["id"])} for row in disputed[:_SHOWN].to_dict("records")],
+    "first": plain_records(disputed[:_SHOWN]),
   }

@@ -23,6 +23,17 @@ SETS = {
 }
 
 
+def describe_graph_gain(gain: dict[str, Any]) -> str:
+  """One sentence, from the summary's `graph_gain`."""
+  score = {**SCORES, "average_precision": "Average precision"}[gain["score"]]
+  verdict = "The graph helps" if gain["helps"] else "The graph adds nothing that these labels show"
+  low, high = (f"{100 * end:+.1f}" for end in gain["interval"])
+  return (
+    f"{verdict}: {score[0].lower()}{score[1:]} is {gain['with_edges']:.1%} with its edges and "
+    f"{gain['without_edges']:.1%} without (95% interval of the gain: {low} to {high} points)."
+  )
+
+
 def describe_data(results: dict[str, Any]) -> str:
   """One line that tells splits apart, with what a reader must know about their scores."""
   config, dataset = results["config"], results["dataset"]

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nodereg_jax.classifier import Predictions
+from nodereg_jax.config import FORMATS
 from nodereg_jax.errors import check_name
 from nodereg_jax.tables.spelling import as_text
 
-FORMATS = ("csv", "parquet")
 
 _TEXT = pa.large_string()
 _IDENTITIES = ("id", "label", "prediction", "runner_up")  # Floats here are names, not amounts.

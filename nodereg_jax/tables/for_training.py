@@ -17,7 +17,6 @@ from nodereg_jax.tables.edge_tables import EdgeTable, check_ends
 from nodereg_jax.tables.frames import UNNAMED_INDEX
 from nodereg_jax.tables.kinds import assign_kinds, overlap
 from nodereg_jax.tables.labels import read_classes
-from nodereg_jax.tables.leaks import LeakCheck
 from nodereg_jax.tables.node_tables import NodeTable
 from nodereg_jax.tables.numbering import Numbering, number_nodes
 from nodereg_jax.tables.numbers import Notation
@@ -55,11 +54,6 @@ def read_for_training(sources: Sources, reading: Reading, embedder: Embedder | N
   warnings += classes.warnings
 
   known = np.where(splits.is_for_training(node_parts), labels, -1)
-  for index, own in enumerate(nodes):
-    check = LeakCheck(own.table, known[numbering.of_tables[index]])
-    columns = tuple(map(check.checked, schemas[index].columns))
-    schemas[index] = dataclasses.replace(schemas[index], columns=columns)
-    warnings += check.warnings
   if embedder:
     schemas = _with_embeddings(schemas, embedder, warnings)
 

@@ -1,6 +1,7 @@
 """How the training data was read, in plain values. `predict` reads its input the same way."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, Literal, Self
 
 from nodereg_jax.tables.text_model import TextModel
@@ -125,6 +126,28 @@ class Schema:
   def prefix(self, table: NodeSchema) -> str:
     """What tells a node table's features from those of the others."""
     return f"{table.name}: " if sum(bool(own.used) for own in self.nodes) > 1 else ""
+
+  def named_columns(self) -> dict[str, Column]:
+    """The node tables' used columns, by their names in a `Dataset`."""
+    return {self.prefix(own) + column.name: column for own in self.nodes for column in own.used}
+
+  def ignoring(self, names: Collection[str], remark: str) -> Self:
+    """Without some of the `named_columns`."""
+
+    def checked(table: NodeSchema) -> NodeSchema:
+      columns = (
+        Column(own.name, "ignored", remark=remark)
+        if self.prefix(table) + own.name in names
+        else own
+        for own in table.columns
+      )
+      return dataclasses.replace(table, columns=tuple(columns))
+
+    nodes = tuple(map(checked, self.nodes))
+    is_embedded = any(own.kind == "text" and own.width for table in nodes for own in table.columns)
+    return dataclasses.replace(
+      self, nodes=nodes, text_model=self.text_model if is_embedded else None
+    )
 
   @classmethod
   def of_arrays(cls, width: int) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nodereg_jax.auto.costs import Size
 from nodereg_jax.auto.features.edges import ALL, Nodes
-from nodereg_jax.auto.features.graph import LABEL_BLOCKS, GraphFeatures
+from nodereg_jax.auto.features.graph import EDGE_FREE_BLOCKS, LABEL_BLOCKS, GraphFeatures
 from nodereg_jax.training import Callbacks
 
 Parameters = dict[str, Any]  # Arrays, possibly nested.
@@ -88,6 +88,10 @@ class Expert:
   def reads_labels(self) -> bool:
     """Whether the training labels are among its inputs."""
     return any(name in LABEL_BLOCKS for name in self.blocks)
+
+  @property
+  def reads_edges(self) -> bool:
+    return not set(self.blocks) <= EDGE_FREE_BLOCKS
 
   @property
   def is_portable(self) -> bool:

@@ -125,6 +125,10 @@ class GraphNetwork(Expert):
     return dataclasses.replace(self, options=options, settings=dataclasses.asdict(settings))
 
   @property
+  def reads_edges(self) -> bool:
+    return True
+
+  @property
   def averages_folds(self) -> bool:
     return self.bagged
 

@@ -49,5 +49,9 @@ class LabelPropagation(Expert):
     return self.steps * costs.product_seconds(size.along(self.relation), size.classes)
 
   @property
+  def reads_edges(self) -> bool:
+    return True
+
+  @property
   def reads_labels(self) -> bool:
     return True

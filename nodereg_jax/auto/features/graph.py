@@ -1,5 +1,7 @@
 """A graph's blocks of features, each computed when an expert first asks for it."""
 
+import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
@@ -13,6 +15,7 @@ from nodereg_jax.auto.features.edges import ALL, Edges, Nodes
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.features.transforms import (
   BlockScaling,
+  Matrix,
   QuantileRamps,
   RobustScaling,
   Transforms,
@@ -21,6 +24,8 @@ from nodereg_jax.auto.training_graph import KnownNodes
 from nodereg_jax.data.dataset import Dataset, FeatureKind
 
 LABEL_BLOCKS = ("labels", "relation_labels")
+EDGE_FREE_BLOCKS = {"own", "bins", "numbers", "columns", "alone"}
+_STRUCTURAL_BLOCKS = {"roles", "role_bins", "positions"}  # These read no features.
 _MAX_COLUMNS = 1000
 _Builders = dict[tuple[str, str | None], Callable[[], np.ndarray]]  # By block and relation.
 
@@ -65,6 +70,23 @@ class GraphFeatures:
       for index, name in enumerate(spec.relations if len(spec.relations) > 1 else ())
     }
     self._built: dict[tuple[str, str | None], np.ndarray] = {}
+
+  def with_features(self, features: Matrix) -> "GraphFeatures":
+    """The same graph with other values, under the transforms as they have been fitted."""
+    other = copy.copy(self)
+    other.dataset = dataclasses.replace(self.dataset, features=features)
+    other._transforms = Transforms(self._transforms.statistics)
+    other._built = self._structural_blocks(ALL)
+    for name in ("_parts", "_summaries"):
+      vars(other).pop(name, None)
+    return other
+
+  def subgraph(self, nodes: np.ndarray) -> "GraphFeatures":
+    """Its nodes keep the roles and positions that have been built in the whole graph."""
+    transforms = Transforms(self._transforms.statistics)
+    other = GraphFeatures(self.dataset.subgraph(nodes), self.spec, transforms, self.num_classes)
+    other._built = self._structural_blocks(nodes)
+    return other
 
   def edges(self, relation: str | None = None) -> Edges:
     return self._edges if relation is None else self.relations[relation]
@@ -115,6 +137,9 @@ class GraphFeatures:
     """Before scaling, in the whole graph and each separate relation. Empty if none was used."""
     is_used = any(name == "positions" for name, _ in self._built)
     return np.hstack(self._positions) if is_used else np.zeros((len(self.dataset.labels), 0))
+
+  def _structural_blocks(self, nodes: Nodes) -> dict[tuple[str, str | None], np.ndarray]:
+    return {key: x[nodes] for key, x in self._built.items() if key[0] in _STRUCTURAL_BLOCKS}
 
   def _builders(self) -> _Builders:
     """Made anew for each call, since closures kept on `self` would delay freeing the blocks."""

@@ -1,0 +1,70 @@
+"""A calibrated blend for each situation, from held-out predictions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nodereg_jax.auto.blend import Blend, fit_blend
+from nodereg_jax.auto.calibration import calibrate
+from nodereg_jax.auto.cross_validation import HeldOut
+from nodereg_jax.auto.situations import Situation
+
+_MIN_OWN_ROWS = 50  # With fewer labels in a situation, all the labels stand in for them.
+_USUAL_SHARES_PULL = 20.0  # In labels.
+
+
+class Blender(NamedTuple):
+  """Fits blends to some of the held-out rows.
+
+  Attributes:
+    held: The experts' predictions.
+    situations: Each row's, given the labels that its fold's models saw.
+    shares: The classes' among the nodes to predict.
+    rows: A mask of the rows to learn from.
+  """
+
+  held: HeldOut
+  situations: np.ndarray
+  shares: np.ndarray
+  rows: np.ndarray
+
+  def balanced(self, situation: Situation) -> Blend:
+    """Its logits take all classes to be equally likely."""
+    return self._fitted(situation.allows(self.held.experts), self._rows_for(situation))
+
+  def calibrated(self, situation: Situation, balanced: Blend | None = None) -> Blend:
+    """With the temperature and the situation's class shares folded in."""
+    rows, balanced = self._rows_for(situation), balanced or self.balanced(situation)
+    return self._with_calibration(balanced, rows, self._shares_in(situation))
+
+  def without_edges(self) -> Blend:
+    """Calibrated for any node, if the graph had no edges."""
+    balanced = self._fitted(Situation.ISOLATED.allows(self.held.experts), self.rows)
+    return self._with_calibration(balanced, self.rows, self.shares)
+
+  def _rows_for(self, situation: Situation) -> np.ndarray:
+    own = self.rows & (self.situations == situation)
+    # Experts that read no edges have more to learn from all the labels than from a few.
+    is_enough = own.sum() >= _MIN_OWN_ROWS and situation != Situation.ISOLATED
+    return own if is_enough else self.rows
+
+  def _fitted(self, allowed: np.ndarray, rows: np.ndarray) -> Blend:
+    held = self.held
+    if not allowed.any():
+      return Blend(np.zeros(len(allowed)), np.zeros(len(self.shares)))
+    return fit_blend(held.log_probs[:, rows], held.classes[rows], held.priors, allowed)[0]
+
+  def _with_calibration(self, blend: Blend, rows: np.ndarray, shares: np.ndarray) -> Blend:
+    logits = blend(self.held.log_probs[:, rows])
+    scale, log_shares = calibrate(logits, self.held.classes[rows], shares)
+    return Blend(scale * blend.weights, scale * blend.offsets + log_shares)
+
+  def _shares_in(self, situation: Situation) -> np.ndarray:
+    """A class may be more common among nodes without edges, say."""
+    classes, is_own = self.held.classes[self.rows], self.situations[self.rows] == situation
+    if situation == Situation.CONNECTED or not is_own.any():
+      return self.shares
+    counts = np.bincount(classes, minlength=len(self.shares)) + 0.5
+    expected = _USUAL_SHARES_PULL * counts / counts.sum()
+    shares = self.shares * (np.bincount(classes, is_own, len(counts)) + expected) / counts
+    return shares / shares.sum()

@@ -1,0 +1,1 @@
+"""Feature values unlike those in training: finding them, and predicting in spite of them."""

@@ -1,0 +1,90 @@
+"""Predicting nodes with unfamiliar values as if those were unknown.
+
+The model is asked again with values from labelled nodes of each class in their place. That gives
+the chance of each class, if the values were typical of each other class. A node's probabilities are
+where that chain of guesses settles, as in Gibbs sampling.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import scipy.special
+
+from nodereg_jax.auto.features.transforms import Matrix
+from nodereg_jax.auto.local import LocalModel
+from nodereg_jax.auto.values.changes import with_values
+from nodereg_jax.auto.values.profile import ColumnProfile, Unfamiliar
+
+_DRAWS, _ROUNDS = 8, 3
+_OUTLIER_SHARE = 0.02  # So few extreme values may be real, and mean what large ones do.
+
+
+class Imputer:
+  """Fills unfamiliar cells from the profile's sample.
+
+  Attributes:
+    nodes: Those with an unfamiliar cell.
+  """
+
+  def __init__(
+    self, profile: ColumnProfile, classes: np.ndarray, cells: Sequence[Unfamiliar]
+  ) -> None:
+    """`classes` are the training nodes'."""
+    self._profile, self._cells = profile, cells
+    self._classes, self._rng = classes[profile.sample_nodes], np.random.default_rng(0)
+    self.nodes = np.unique(np.concatenate([own.nodes for own in cells]))
+
+  def filled(self, features: Matrix, nodes: np.ndarray, donors: np.ndarray | None = None) -> Matrix:
+    """The features of `nodes`, with each one's unfamiliar cells from one of the `donors`."""
+    drawn = self._rng.choice(len(self._classes) if donors is None else donors, len(nodes))
+    for rows, columns in self._blocks(nodes, lambda cells: True):
+      features = with_values(features, rows, columns, self._profile.sample[drawn[rows]][:, columns])
+    return features
+
+  def probabilities(self, local: LocalModel, given: Matrix, num_classes: int) -> np.ndarray:
+    """Of `nodes`, which are the local model's targets. `given` has every node's own values."""
+    group_of = np.arange(num_classes) % _DRAWS  # Many classes share their draws.
+    groups = np.unique(group_of[self._classes])
+    draw = lambda donors: _softmax(local.logits(self.filled(local.features, local.nodes, donors)))
+    repeats, outcomes = _DRAWS // len(groups), []
+    for group in groups:
+      donors = np.flatnonzero(group_of[self._classes] == group)
+      outcomes.append(np.mean([draw(donors) for _ in range(repeats)], axis=0, dtype=np.float32))
+    probabilities = np.mean(outcomes, axis=0)
+    for _ in range(_ROUNDS):
+      weights = probabilities @ (group_of[:, None] == groups)
+      probabilities = np.einsum("ng,gnc->nc", weights / weights.sum(axis=1)[:, None], outcomes)
+    return self._hedged_for_outliers(probabilities, local, given)
+
+  def _hedged_for_outliers(
+    self, probabilities: np.ndarray, local: LocalModel, given: Matrix
+  ) -> np.ndarray:
+    most = max(_OUTLIER_SHARE * given.shape[0], 1)
+    is_rare = lambda cells: cells.is_out_of_range and len(cells.nodes) <= most
+    features, has_outlier = local.features, np.zeros(len(local.nodes), bool)
+    for rows, columns in self._blocks(local.nodes, is_rare):
+      features = with_values(features, rows, columns, given[local.nodes[rows]][:, columns])
+      has_outlier[rows] = True
+    if not has_outlier.any():
+      return probabilities
+    halfway = (probabilities + _softmax(local.logits(features))) / 2
+    return np.where(has_outlier[local.rows, None], halfway, probabilities)
+
+  def _blocks(
+    self, nodes: np.ndarray, is_wanted: Callable[[Unfamiliar], bool]
+  ) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Positions among `nodes`, with the features that are unfamiliar in all of them."""
+    columns_by_nodes: dict[bytes, list[Unfamiliar]] = {}
+    for cells in filter(is_wanted, self._cells):
+      columns_by_nodes.setdefault(cells.nodes.tobytes(), []).append(cells)
+    return [
+      (
+        np.flatnonzero(np.isin(nodes, alike[0].nodes)),
+        np.flatnonzero(np.isin(self._profile.column_of, [own.column for own in alike])),
+      )
+      for alike in columns_by_nodes.values()
+    ]
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+  return scipy.special.softmax(logits, axis=1)
