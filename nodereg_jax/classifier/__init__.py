@@ -1,5 +1,6 @@
-"""Classifying the nodes of your own graph: `fit`, `Classifier.predict`, `save` and `load`."""
+"""Classifying the nodes of your own graph: `fit`, `predict`, `evaluate`, `save` and `load`."""
 
+from nodereg_jax.classifier.evaluation import Evaluation, evaluate
 from nodereg_jax.classifier.fitting import fit
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.classifier.predictions import Predictions
@@ -7,4 +8,14 @@ from nodereg_jax.classifier.result import Fit
 from nodereg_jax.classifier.saving import load, save
 from nodereg_jax.config import Fitting
 
-__all__ = ["Classifier", "Fit", "Fitting", "Predictions", "fit", "load", "save"]
+__all__ = [
+  "Classifier",
+  "Evaluation",
+  "Fit",
+  "Fitting",
+  "Predictions",
+  "evaluate",
+  "fit",
+  "load",
+  "save",
+]

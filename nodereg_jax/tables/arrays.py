@@ -91,7 +91,7 @@ def read_arrays(
     assert labels is not None
     parts = np.full(size, splits.TRAIN) if parts is None else parts
     is_hidden = ~splits.is_for_training(parts)
-    classes = read_classes(_label_table(labels, size), "labels", reading, is_hidden)
+    classes = read_classes(label_table(labels, size), "labels", reading, is_hidden)
     own = np.where(parts == splits.NONE, -1, classes.labels)
     split = splits.as_split(parts, own)
     dataset = dataclasses.replace(
@@ -159,7 +159,7 @@ def one_per_node(labels: np.ndarray, *, keep_minus_one: bool = False) -> pd.Seri
   return values if keep_minus_one else values.where(~values.isin([-1]), None)
 
 
-def _label_table(labels: np.ndarray, size: int) -> Table:
+def label_table(labels: np.ndarray, size: int) -> Table:
   if labels.ndim not in (1, 2) or len(labels) != size or not labels.size:
     raise InputError(f"There are {size} nodes, but the labels have shape {list(labels.shape)}.")
   table = from_frame("The input", "labels", pd.DataFrame({"labels": one_per_node(labels)}))
@@ -175,6 +175,11 @@ def _edge_table(columns: dict[str, np.ndarray], size: int, needs_weights: bool) 
   roles = {"weight": "edge_attr"} if is_weight else {}
   table = from_frame("The graph", "edges", frame, **roles)
   return dataclasses.replace(table, place=lambda row: f"The graph, edge {row}")
+
+
+def count_nodes(graph: Arrays) -> int:
+  """If only the edges show it, the nodes up to the last one that has an edge."""
+  return _features(graph, None).shape[0]
 
 
 def _features(graph: Arrays, labels: np.ndarray | None) -> np.ndarray | sp.csr_array:

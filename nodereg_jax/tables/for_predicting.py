@@ -21,14 +21,7 @@ def read_for_predicting(
   sources: Sources, reading: Reading, schema: Schema, embedder: Embedder | None
 ) -> Input:
   warnings: list[str] = []
-  in_order = lambda index: schema.nodes[min(index, len(schema.nodes) - 1)]
-  tables = [
-    node_tables.read_node_table(source, "node", reading, in_order(index))
-    for index, source in enumerate(sources.nodes)
-  ]
-  check_column(tables, reading.id)
-  paired = _paired(tables, schema.nodes, warnings)
-  ids = [_id(table, reading, schema.nodes[i]) for table, i in zip(tables, paired, strict=True)]
+  tables, paired, ids = open_node_tables(sources, reading, schema)
   tables, edges = open_edges(sources, tables, [[name] for name in ids], reading, schema.edges)
 
   nodes, node_schemas = [], []
@@ -60,6 +53,21 @@ def read_for_predicting(
   present = dataclasses.replace(schema, nodes=tuple(node_schemas), edges=edge_schemas)
   tables = [own.table for own in nodes]
   return assemble(present, tables, edges, numbering, reading, embedder, warnings)
+
+
+def open_node_tables(
+  sources: Sources, reading: Reading, schema: Schema
+) -> tuple[list[Table], list[int], list[str]]:
+  """The node tables, with each one's position in `schema.nodes` and its id column."""
+  in_order = lambda index: schema.nodes[min(index, len(schema.nodes) - 1)]
+  tables = [
+    node_tables.read_node_table(source, "node", reading, in_order(index))
+    for index, source in enumerate(sources.nodes)
+  ]
+  check_column(tables, reading.id)
+  paired = _paired(tables, schema.nodes, [])
+  ids = [_id(table, reading, schema.nodes[i]) for table, i in zip(tables, paired, strict=True)]
+  return tables, paired, ids
 
 
 def _paired(

@@ -57,7 +57,7 @@ def read_classes(table: Table, name: str, reading: Reading, is_hidden: np.ndarra
   trained = classes[classes.rows > 0]
 
   if reading.unlabelled is None:
-    _ask_about_marks(table, trained if len(trained) else classes)
+    ask_about_marks(table, trained if len(trained) else classes)
   is_asked = name in map(table.named, reading.categorical)
   _check(table, name, trained, is_asked)
 
@@ -94,7 +94,8 @@ def _merged(spellings: pd.DataFrame) -> tuple[str, ...]:
   )
 
 
-def _ask_about_marks(table: Table, classes: pd.DataFrame) -> None:
+def ask_about_marks(table: Table, classes: pd.DataFrame) -> None:
+  """Refuses to guess about `TBD` or -1. `classes` has a `text` and a `first` row, by key."""
   keys = spelling.category_keys(classes.index.to_numpy())
   marks = {key for key in keys if _NO_LABEL & {key, key.replace("_", " ")}} - (
     {"-"} if "+" in keys else set()

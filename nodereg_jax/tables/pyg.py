@@ -27,7 +27,9 @@ def from_data(data: Any, with_labels: bool) -> Arrays:
   size = data.num_nodes
   if not with_labels or data.y is None:
     return Arrays(_features(data), ends, size, weights, columns)
-  return Arrays(_features(data), ends, size, weights, columns, on_host(data.y), _parts(data, size))
+  return Arrays(
+    _features(data), ends, size, weights, columns, on_host(data.y), parts_of(data, size)
+  )
 
 
 def from_hetero_data(data: Any, with_labels: bool) -> tuple[list[Table], list[Table]]:
@@ -39,7 +41,7 @@ def from_hetero_data(data: Any, with_labels: bool) -> tuple[list[Table], list[Ta
     if (features := _features(store)) is not None:
       frame["x"] = as_column(features.toarray() if sp.issparse(features) else features)
     if with_labels and "y" in store:
-      labels, parts = one_per_node(on_host(store.y)), _parts(store, len(frame))
+      labels, parts = one_per_node(on_host(store.y)), parts_of(store, len(frame))
       frame["label"] = labels.where(parts != splits.NONE, None)
       frame["split"] = np.where(parts == splits.TEST, "test", "train")
     table = from_frame(f"The {kind!r} nodes", kind, frame, id=f"{kind}_id")
@@ -89,7 +91,7 @@ def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, Any]:
   return on_host(rows), on_host(columns), None if values is None else on_host(values)
 
 
-def _parts(store: Any, size: int) -> np.ndarray:
+def parts_of(store: Any, size: int) -> np.ndarray:
   """Only `train_mask` trains, as in PyG's own protocols, so that scores can be compared."""
   train, test = _mask(store, "train", size), _mask(store, "test", size)
   test = np.zeros(size, bool) if test is None else test

@@ -42,17 +42,9 @@ def read_graph(
     return _as_it_is(nodes, edges, labels, environments, schema)
   if pyg.is_hetero_data(nodes):
     nodes, edges = pyg.from_hetero_data(nodes, with_labels=schema is None and labels is None)
-  if isinstance(edges, list) and not edges and _holds_tables(nodes):
+  if isinstance(edges, list) and not edges and holds_tables(nodes):
     edges = None
-  if nodes is None and _holds_tables(edges):  # Or a DataFrame of positions.
-    has_ids = labels is None or isinstance(labels, pd.Series | dict) or _holds_tables(labels)
-    has_tables = schema.array_width is None if schema else has_ids
-  else:
-    has_tables = _holds_tables(nodes)
-  if schema and has_tables != (schema.array_width is None):
-    trained_on = "tables" if schema.array_width is None else "arrays"
-    raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
-  if not has_tables:
+  if not goes_by_id(nodes, edges, labels, schema):
     return _read_by_position(nodes, edges, labels, environments, reading, schema)
 
   if environments is not None:
@@ -61,9 +53,9 @@ def read_graph(
     edges = dataclasses.replace(
       from_frame("The edges", "edges", pd.DataFrame(edges)), has_header=False
     )
-  if edges is not None and not _holds_tables(edges):
+  if edges is not None and not holds_tables(edges):
     raise InputError("A node table needs an edge table: a file or a DataFrame of ids.")
-  sources = Sources.of(nodes, edges, _label_table(labels, nodes, reading))
+  sources = Sources.of(nodes, edges, label_table(labels, nodes, reading))
   stored = schema.text_model if schema else None
   is_embedded = stored if schema else reading.text_model
   embedder = Embedder(reading.text_model, stored, progress) if is_embedded else None
@@ -73,6 +65,19 @@ def read_graph(
     read = read_for_training(sources, reading, embedder)
   pa.default_memory_pool().release_unused()
   return read
+
+
+def goes_by_id(nodes: Any, edges: Any, labels: Any, schema: Schema | None) -> bool:
+  """Whether a graph comes as tables rather than arrays, as it must if the `schema`'s did."""
+  if nodes is None and holds_tables(edges):  # Or a DataFrame of positions.
+    has_ids = labels is None or isinstance(labels, pd.Series | dict) or holds_tables(labels)
+    has_tables = schema.array_width is None if schema else has_ids
+  else:
+    has_tables = holds_tables(nodes)
+  if schema and has_tables != (schema.array_width is None):
+    trained_on = "tables" if schema.array_width is None else "arrays"
+    raise InputError(f"This model was trained on {trained_on}, and needs the same to predict.")
+  return has_tables
 
 
 def _as_it_is(
@@ -102,7 +107,7 @@ def _read_by_position(
   return arrays.read_arrays(graph, labels, environments, reading, schema)
 
 
-def _holds_tables(given: Any) -> bool:
+def holds_tables(given: Any) -> bool:
   items = list(given.values()) if isinstance(given, dict) else given
   items = items if isinstance(items, list | tuple) else [items]
   is_table = lambda item: (
@@ -111,9 +116,9 @@ def _holds_tables(given: Any) -> bool:
   return bool(items) and all(is_table(item) or graph_files.is_networkx(item) for item in items)
 
 
-def _label_table(labels: Any, nodes: Any, reading: Reading) -> Any:
+def label_table(labels: Any, nodes: Any, reading: Reading) -> Any:
   """Labels may also be a Series or dict by id, or come in the order of a NetworkX graph's nodes."""
-  if labels is None or (_holds_tables(labels) and not isinstance(labels, list | dict | tuple)):
+  if labels is None or (holds_tables(labels) and not isinstance(labels, list | dict | tuple)):
     return labels
   if isinstance(labels, pd.Series):
     ids, values = labels.index.to_flat_index(), labels.to_numpy()

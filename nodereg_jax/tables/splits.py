@@ -39,10 +39,7 @@ class Parts(NamedTuple):
 def read_parts(table: Table, reading: Reading, taken: set[str | None]) -> Parts | None:
   """From `reading.split`, or else from whatever looks like a split and has no other job."""
   asked = table.named(reading.split)
-  taken = taken | set(asked_kinds(table, reading))
-  free = [name for name in table.names if name not in taken or name == asked]
-  masks = _masks(table, free, asked)
-  splits = [name for name in free if name not in masks and _is_split(table, name, asked)]
+  splits, masks = find_columns(table, reading, taken)
   found = (*splits, *masks)
   if not found:
     return None
@@ -57,6 +54,17 @@ def read_parts(table: Table, reading: Reading, taken: set[str | None]) -> Parts 
     raise InputError(f"{table.source} has several splits: {listed(found)}. Name one with --split.")
   parts = _from_split(table, splits[0]) if splits else _from_masks(table, masks)
   return Parts(parts, frozenset(masks.values() or np.unique(parts).tolist()) - {NONE}, found)
+
+
+def find_columns(
+  table: Table, reading: Reading, taken: set[str | None]
+) -> tuple[list[str], dict[str, int]]:
+  """The columns that name each row's part, and the masks with the part that each marks."""
+  asked = table.named(reading.split)
+  taken = taken | set(asked_kinds(table, reading))
+  free = [name for name in table.names if name not in taken or name == asked]
+  masks = _masks(table, free, asked)
+  return [name for name in free if name not in masks and _is_split(table, name, asked)], masks
 
 
 def completed(parts: np.ndarray, named: frozenset[int]) -> np.ndarray:
