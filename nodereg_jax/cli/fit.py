@@ -95,7 +95,7 @@ def main(values: flags.FlagValues) -> int:
     }
     frames = {path(name): frame for name, frame in tables.items() if frame is not None}
     others = {
-      folder / "report.html": page.report_html(result.summary).encode(),
+      folder / "report.html": page.report_html(result.summary, values.format).encode(),
       folder / "summary.json": storage.json_bytes(result.summary),
       folder / saving.MODEL_FILE: saving.to_bytes(result.model),
     }

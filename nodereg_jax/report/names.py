@@ -10,6 +10,13 @@ SCORES = {
   "macro_f1": "Macro-F1",
   "auc": "AUC",
 }
+RANKING_SCORES = {"average_precision": "Average precision"}
+SCORE_MEANINGS = {
+  "accuracy": "the share of nodes that get the right class",
+  "balanced_accuracy": "the share of each class that is found, averaged over the classes",
+  "macro_f1": "a score that counts every class equally, and falls with misses and false alarms",
+  "average_precision": "how well the class that is sought rises to the top of the ranking",
+}
 WEIGHTS = {"ignored": "left out", "inverted": "read as distances"}
 SETS = {
   "val": "Validation",
@@ -21,11 +28,30 @@ SETS = {
   "ood_unseen": "Shifted, no labelled twin",
   "independent": "Independent graph",
 }
+# The terms of art in the experts' descriptions.
+_TERMS = {
+  "features": "are what the columns say about a node, turned into numbers",
+  "smoothed": "means averaged with the node's neighbours, and then with theirs",
+  "thresholds": "are yes-or-no questions, such as whether a number is above 10",
+  "degree": "is a node's number of neighbours",
+  "clustering": "is how often a node's neighbours are linked to each other",
+  "network": "means a neural network, a flexible formula that is tuned to the labels",
+  "GCN": "is a neural network that mixes each node with its neighbours",
+  "GraphSAGE": "is a neural network that looks at a node and at its neighbours separately",
+  "residual": "means that each step of a network also keeps what the step before it knew",
+  "NodeReg": "is a rule in training that keeps all nodes' raw scores at a similar strength",
+}
+
+
+def terms_in(descriptions: list[str]) -> dict[str, str]:
+  """The terms of art that these use, each with the rest of a sentence that explains it."""
+  text = " ".join(descriptions)
+  return {term: meaning for term, meaning in _TERMS.items() if term in text}
 
 
 def describe_graph_gain(gain: dict[str, Any]) -> str:
   """One sentence, from the summary's `graph_gain`."""
-  score = {**SCORES, "average_precision": "Average precision"}[gain["score"]]
+  score = (SCORES | RANKING_SCORES)[gain["score"]]
   verdict = "The graph helps" if gain["helps"] else "The graph adds nothing that these labels show"
   low, high = (f"{100 * end:+.1f}" for end in gain["interval"])
   return (
