@@ -11,6 +11,7 @@ import numpy as np
 from nodereg_jax import auto
 from nodereg_jax.classifier import summary
 from nodereg_jax.classifier.environments import describe_environments, describe_shift
+from nodereg_jax.classifier.explanation.importance import describe_importance
 from nodereg_jax.classifier.graph_gain import describe_graph_gain
 from nodereg_jax.classifier.identities import plain_records
 from nodereg_jax.classifier.label_next import Recommender
@@ -172,6 +173,7 @@ def _fit_graph(
     "held_out": validation.assessed,
     "test": test.assess(fitted.prediction.probabilities, fitted.prediction.classes),
     "graph_gain": describe_graph_gain(fitted, validation, positive),
+    "importance": describe_importance(fitted, config.seed),
     "shortlist": shortlist and shortlist.describe(),
     "sets": summary.describe_sets(predictions, decisions.coverage),
     "suspects": describe_suspects(suspects),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nodereg_jax.report.explanation import describe_importance
 from nodereg_jax.report.names import SCORES, WEIGHTS, describe_graph_gain
 from nodereg_jax.report.terminal import console, print_warnings, table
 
@@ -31,6 +32,8 @@ def print_fit(summary: dict[str, Any], shortlist: str | None = None) -> None:
     )
   if summary["graph_gain"]:
     out.print(describe_graph_gain(summary["graph_gain"]))
+  if matters_most := describe_importance(summary["importance"]):
+    out.print(matters_most)
   used = sorted((e for e in summary["experts"] if e["share"]), key=lambda e: -e["share"])
   out.print("Blend: " + ", ".join(f"{e['name']} {e['share']:.0%}" for e in used))
   out.print(f"Predictions serve: {SCORES[summary['optimize']]} (see --optimize)")

@@ -83,9 +83,13 @@ class GraphFeatures:
 
   def subgraph(self, nodes: np.ndarray) -> "GraphFeatures":
     """Its nodes keep the roles and positions that have been built in the whole graph."""
+    return self.rebuilt(self.dataset.subgraph(nodes), nodes)
+
+  def rebuilt(self, dataset: Dataset, originals: np.ndarray) -> "GraphFeatures":
+    """Another graph, whose nodes take the roles and positions of their `originals` in this one."""
     transforms = Transforms(self._transforms.statistics)
-    other = GraphFeatures(self.dataset.subgraph(nodes), self.spec, transforms, self.num_classes)
-    other._built = self._structural_blocks(nodes)
+    other = GraphFeatures(dataset, self.spec, transforms, self.num_classes)
+    other._built = self._structural_blocks(originals)
     return other
 
   def edges(self, relation: str | None = None) -> Edges:

@@ -1,0 +1,1 @@
+"""Why a model predicts what it does: over a whole graph, and for one node."""

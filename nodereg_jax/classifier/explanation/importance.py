@@ -1,0 +1,114 @@
+"""Permutation importance: the columns and relations that the blend's predictions depend on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import scipy.special
+
+from nodereg_jax import auto
+from nodereg_jax.auto import costs
+from nodereg_jax.auto.local import neighborhood
+from nodereg_jax.classifier.explanation.costs import CopyCost
+from nodereg_jax.classifier.explanation.perturbation import (
+  Change,
+  Replacement,
+  WithoutRelation,
+  draw_donors,
+  perturbed_logits,
+)
+from nodereg_jax.classifier.explanation.screening import Screening
+from nodereg_jax.data import Dataset
+
+_LISTED = 15
+_LEAST_SECONDS, _MOST_SECONDS, _SHARE_OF_FIT = 0.16, 1.0, 0.02
+_MIN_COLUMNS, _MAX_COLUMNS = 6, 40
+_MIN_NODES, _ENOUGH_NODES, _MAX_TARGETS = 60, 600, 2000
+_FANOUT = 10
+
+
+def describe_importance(fitted: auto.Fitted, seed: int) -> dict[str, Any]:
+  """The accuracy that the model expects to lose if a column is shuffled or a relation removed.
+
+  It is measured on a sample of the nodes. If there are too many columns, only those are measured
+  whose values go most with the logits.
+  """
+  ensemble, scored, rng = fitted.model.ensemble, fitted.scored, np.random.default_rng(seed)
+  graph = scored.inputs.graph
+  dataset, undirected = graph.dataset, graph.edges().undirected
+  by_column, relations = dataset.features_by_column(), list(graph.relations)
+  described = {"columns": [], "relations": [], "measured": 0, "total": len(by_column)}
+  if not by_column and not relations:
+    return described
+
+  cost, budget = CopyCost.of(ensemble, scored.inputs), _budget(fitted)
+  least = min(_ENOUGH_NODES, len(dataset.labels))
+  affordable = budget / cost.seconds(least, least * _degree(undirected), least / 4)
+  count = int(np.clip(affordable - len(relations) - 1, _MIN_COLUMNS, _MAX_COLUMNS))
+  columns = list(by_column)
+  if len(columns) > count:
+    centered = scored.logits - scored.logits.mean(axis=1, keepdims=True)
+    strengths = Screening(graph, centered, rng).strengths()
+    columns = sorted(columns, key=lambda name: -strengths[by_column[name]].sum())[:count]
+
+  seconds = budget / (1 + len(columns) + len(relations))
+  nodes, targets = _sample(dataset, undirected, cost, seconds, rng)
+  rows, donors = np.arange(len(nodes)), draw_donors(dataset, nodes, rng)
+  changes: list[Change] = [Replacement.drawn(dataset, rows, by_column[c], donors) for c in columns]
+  changes += map(WithoutRelation, relations)
+  changed = perturbed_logits(ensemble, scored, nodes, targets, changes)
+  losses = _expected_losses(scored.logits[targets], changed)
+  return described | {
+    "columns": _ranked(columns, losses[: len(columns)]),
+    "relations": _ranked(relations, losses[len(columns) :]),
+    "measured": len(columns),
+  }
+
+
+def _budget(fitted: auto.Fitted) -> float:
+  """In estimated seconds, so that the result does not depend on the machine's load."""
+  graph = fitted.graph
+  size = costs.Size.of(graph.dataset, graph.num_classes)
+  training = size.trainings * sum(expert.cost(size) for expert in fitted.model.ensemble.experts)
+  growing = training + costs.fixed_seconds(size, graph.spec.lean) - costs.COMPILE_SECONDS
+  return min(_LEAST_SECONDS + _SHARE_OF_FIT * growing, _MOST_SECONDS)
+
+
+def _sample(
+  dataset: Dataset,
+  undirected: sp.csr_array,
+  cost: CopyCost,
+  seconds: float,
+  rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+  """A subgraph that takes about so long to predict, and the random nodes that it surrounds."""
+  size, degree = len(dataset.labels), _degree(undirected)
+  candidates = rng.permutation(np.flatnonzero(dataset.kind_of_node == 0))[:_MAX_TARGETS]
+  # Between two kinds of node, it takes two steps to reach one's like.
+  nodes_per_target = 1 + min(degree, _FANOUT) * (3 if dataset.kind_of_node.any() else 1.25)
+  room = min(seconds / cost.node, size)
+  while True:
+    # The more of the graph there is room for, the more neighbours the targets share.
+    count = room / (1 + (nodes_per_target - 1) * (1 - room / size))
+    targets = candidates[: int(count) + 1]
+    nodes = neighborhood(undirected, targets, int(room))
+    needed = cost.seconds(len(nodes), undirected[nodes][:, nodes].nnz, len(targets))
+    if needed <= 1.1 * seconds or room <= _MIN_NODES:
+      return nodes, targets
+    room = max(room * (seconds / needed) ** 0.8, min(_MIN_NODES, size))
+
+
+def _degree(undirected: sp.csr_array) -> float:
+  return undirected.nnz / undirected.shape[0]
+
+
+def _expected_losses(logits: np.ndarray, changed: np.ndarray) -> np.ndarray:
+  """For each change, by how much less probable the classes are that it makes the likeliest."""
+  probabilities = scipy.special.softmax(logits, axis=1)
+  after = probabilities[np.arange(len(logits)), changed.argmax(axis=2)]
+  return np.mean(probabilities.max(axis=1) - after, axis=1)
+
+
+def _ranked(names: list[str], losses: np.ndarray) -> list[dict[str, Any]]:
+  order = np.argsort(-losses, kind="stable")[:_LISTED]
+  return [{"name": names[index], "importance": float(losses[index])} for index in order]
