@@ -31,6 +31,8 @@ SETS = {
 # The terms of art in the experts' descriptions.
 _TERMS = {
   "features": "are what the columns say about a node, turned into numbers",
+  "class means": "give a node the class whose average member it is most like",
+  "self-training": "is learning from the labels, and then also from one's own surest predictions",
   "smoothed": "means averaged with the node's neighbours, and then with theirs",
   "thresholds": "are yes-or-no questions, such as whether a number is above 10",
   "degree": "is a node's number of neighbours",

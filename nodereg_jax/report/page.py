@@ -1,5 +1,6 @@
 """`report.html`: one page without scripts or outside files, from the parts in `templates/`."""
 
+import functools
 from typing import Any
 
 import jinja2
@@ -23,7 +24,7 @@ def report_html(summary: dict[str, Any], format: str = "csv") -> str:
   most_labelled = _largest_first(summary["label_counts"])[:_MAX_CONFUSION_CLASSES]
   template = _environment().get_template("page.html")
   page = template.render(
-    {"importance": None, **summary},
+    summary,
     format=format,
     verdict=judge(summary),
     score_names=names.SCORES | names.RANKING_SCORES,
@@ -39,6 +40,7 @@ def report_html(summary: dict[str, Any], format: str = "csv") -> str:
   return printable(page)
 
 
+@functools.cache
 def _environment() -> jinja2.Environment:
   environment = jinja2.Environment(
     loader=jinja2.PackageLoader("nodereg_jax", "report/templates"),

@@ -6,7 +6,9 @@ from nodereg_jax.classifier.scores import majority_warnings
 
 Standing = Literal["unscored", "one_class", "no_better", "finds_rare", "better"]
 
+# Warnings are plain sentences. One that these phrases miss is still shown, among the others.
 _WILL_NOT_HOLD, _NO_PROMISE = "The score will not hold", "No threshold assures"
+_RESTATES = "The scores hold only if"
 
 
 class Verdict(NamedTuple):
@@ -19,7 +21,9 @@ class Verdict(NamedTuple):
     majority_class: The position of that class, unless only test labels have it.
     holds: Whether the scores can be expected of the unlabelled nodes.
     why_not: The warning that says why they cannot.
+    shortlist_helps: Whether a shortlist clearly holds more of its class than a random list would.
     refused_promise: The warning that says why the shortlist lacks the promise that was asked for.
+    restatements: The warnings of columns that restate the label, and were kept.
     warnings: The others, without those that the opening puts in its own words.
   """
 
@@ -29,7 +33,9 @@ class Verdict(NamedTuple):
   majority_class: int | None
   holds: bool
   why_not: str | None
+  shortlist_helps: bool
   refused_promise: str | None
+  restatements: list[str]
   warnings: list[str]
 
   @property
@@ -44,7 +50,8 @@ def judge(summary: dict[str, Any]) -> Verdict:
   assessed, holds = summary["test"] or held_out, not held_out or held_out["holds"]
   why_not = None if holds else _starting_with(_WILL_NOT_HOLD, warnings)
   refused_promise = _starting_with(_NO_PROMISE, warnings) if summary["shortlist"] else None
-  said = [why_not, refused_promise]
+  restatements = [warning for warning in warnings if _RESTATES in warning]
+  said = [why_not, refused_promise, *restatements]
   if held_out and not summary["test"]:
     said += majority_warnings(held_out)
   return Verdict(
@@ -54,7 +61,9 @@ def judge(summary: dict[str, Any]) -> Verdict:
     majority_class=_majority_class(assessed, len(summary["classes"])),
     holds=holds,
     why_not=why_not,
+    shortlist_helps=_beats_chance(summary["shortlist"]),
     refused_promise=refused_promise,
+    restatements=restatements,
     warnings=[warning for warning in warnings if warning not in said],
   )
 
@@ -71,6 +80,12 @@ def _standing(assessed: dict[str, Any] | None) -> Standing:
   if intervals["balanced_accuracy"][0] > majority["balanced_accuracy"]:
     return "finds_rare"
   return "no_better"
+
+
+def _beats_chance(shortlist: dict[str, Any] | None) -> bool:
+  if shortlist is None or not shortlist["length"]:
+    return False
+  return shortlist["threshold"]["precision_interval"][0] > shortlist["share"]
 
 
 def _majority_class(assessed: dict[str, Any] | None, num_classes: int) -> int | None:
