@@ -1,6 +1,5 @@
 """One case of the suite: a method's scores on one draw of one graph's labels."""
 
-import functools
 import pathlib
 import time
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from experiments.rivals import baselines
-from experiments.rivals.graphs import draw_labels, load_graph
+from experiments.rivals.graphs import cached_graph, draw_labels
 from experiments.rivals.other_checkout import fit_in
 from nodereg_jax.classifier import Fitting, fit
 from nodereg_jax.cli.main import use_compilation_cache
@@ -31,7 +30,7 @@ class Case(NamedTuple):
 
 def score_case(case: Case, folder: pathlib.Path, checkout: str | None) -> dict[str, Any]:
   """Scores as fractions, and the seconds that the method took."""
-  draw = draw_labels(_graph(case.graph, folder), case.regime, case.seed, folder)
+  draw = draw_labels(cached_graph(case.graph, folder), case.regime, case.seed, folder)
   start = time.perf_counter()
   classes, probabilities, predicted = _predict(case, draw.training, checkout)
   seconds, nodes = time.perf_counter() - start, draw.parts[case.part]
@@ -46,9 +45,6 @@ def score_case(case: Case, folder: pathlib.Path, checkout: str | None) -> dict[s
     "majority": float(np.bincount(truth).max() / len(truth)),
     "seconds": seconds,
   }
-
-
-_graph = functools.lru_cache(1)(load_graph)
 
 
 def _predict(case: Case, dataset: Dataset, checkout: str | None) -> tuple[Any, ...]:

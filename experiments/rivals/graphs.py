@@ -1,6 +1,7 @@
 """The suite of real graphs, and the labels that a user might have on them."""
 
 import dataclasses
+import functools
 import pathlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -128,6 +129,9 @@ def load_graph(name: str, folder: pathlib.Path) -> Dataset:
   """Without a split or environments, and with numbers for classes."""
   plain: dict[str, Any] = dict.fromkeys(["public_split", "environments", "class_names", "rows"])
   return dataclasses.replace(GRAPHS[name](folder), name=name, **plain)
+
+
+cached_graph = functools.lru_cache(1)(load_graph)
 
 
 def draw_labels(graph: Dataset, regime: str, seed: int, folder: pathlib.Path) -> Draw:

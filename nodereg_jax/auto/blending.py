@@ -21,12 +21,14 @@ class Blender(NamedTuple):
     situations: Each row's, given the labels that its fold's models saw.
     shares: The classes' among the nodes to predict.
     rows: A mask of the rows to learn from.
+    information: What each row is worth, as a share of an independent label.
   """
 
   held: HeldOut
   situations: np.ndarray
   shares: np.ndarray
   rows: np.ndarray
+  information: float = 1.0
 
   def balanced(self, situation: Situation) -> Blend:
     """Its logits take all classes to be equally likely."""
@@ -56,7 +58,7 @@ class Blender(NamedTuple):
 
   def _with_calibration(self, blend: Blend, rows: np.ndarray, shares: np.ndarray) -> Blend:
     logits = blend(self.held.log_probs[:, rows])
-    scale, log_shares = calibrate(logits, self.held.classes[rows], shares)
+    scale, log_shares = calibrate(logits, self.held.classes[rows], shares, self.information)
     return Blend(scale * blend.weights, scale * blend.offsets + log_shares)
 
   def _shares_in(self, situation: Situation) -> np.ndarray:

@@ -10,6 +10,7 @@ _MIN_SAMPLE = 30  # Fewer labels cannot show that they were drawn at random.
 _TRUSTED_SAMPLE = 100  # Of unlabelled nodes.
 _CHANCE = 0.002  # Of taking a random sample for something else.
 _SCALE_PULL = 2.0  # In units of one label's loss.
+_PRIOR_BELIEF = 0.3  # That the logits say something. It never falls lower, so they still rank.
 
 
 class ClassShares(NamedTuple):
@@ -54,20 +55,38 @@ def estimate_shares(
   return ClassShares(trust * estimate / estimate.sum() + (1 - trust) * shares, False)
 
 
-def calibrate(logits: np.ndarray, classes: np.ndarray, shares: np.ndarray) -> Calibration:
-  """Fits the temperature to held-out labels, each class counting by its share of all nodes."""
+def calibrate(
+  logits: np.ndarray, classes: np.ndarray, shares: np.ndarray, information: float = 1.0
+) -> Calibration:
+  """Fits the temperature to held-out labels, each class counting by its share of all nodes.
+
+  The logits may also say nothing at all, and shrink by the chance that this is so. `information` is
+  what a label is worth, as a share of an independent one.
+  """
   log_shares, rows = np.log(shares), np.arange(len(classes))
   importance = (shares / (np.bincount(classes, minlength=len(shares)) + 1))[classes]
   importance *= importance.sum() / max(importance @ importance, 1e-30)  # Their effective number.
+  importance *= information
   # Platt's smoothing: a clean record over n labels does not prove certainty.
   doubt = 1 / (importance.sum() + 2)
 
-  def loss(log_scale: float) -> float:
-    log_p = scipy.special.log_softmax(np.exp(log_scale) * logits + log_shares, axis=1)
-    fit = (1 - doubt) * log_p[rows, classes] + doubt * log_p @ shares
-    return -importance @ fit + _SCALE_PULL * log_scale**2 / 2
+  def data_loss(scale: float) -> float:
+    """Half for all the probabilities, and half for the largest, which users read most."""
+    log_p = scipy.special.log_softmax(scale * logits + log_shares, axis=1)
+    of_all = (1 - doubt) * log_p[rows, classes] + doubt * log_p @ shares
+    top = log_p.argmax(axis=1)
+    is_right, log_top = (1 - doubt) * (top == classes) + doubt * shares[top], log_p[rows, top]
+    of_top = is_right * log_top + (1 - is_right) * np.log(1e-9 - np.expm1(log_top))
+    return -importance @ (of_all + of_top) / 2
 
-  return Calibration(np.exp(scipy.optimize.minimize_scalar(loss, bounds=(-3, 2)).x), log_shares)
+  loss = lambda log_scale: data_loss(np.exp(log_scale)) + _SCALE_PULL * log_scale**2 / 2
+  best, step = scipy.optimize.minimize_scalar(loss, bounds=(-3, 2)), 0.1
+  # The evidence for a signal, by Laplace's approximation.
+  curvature = (loss(best.x - step) + loss(best.x + step) - 2 * best.fun) / step**2
+  evidence = data_loss(0) - best.fun - np.log(max(curvature / _SCALE_PULL, 1)) / 2
+  belief = scipy.special.expit(evidence + scipy.special.logit(_PRIOR_BELIEF))
+  belief = max(belief, _PRIOR_BELIEF) if len(classes) else 1
+  return Calibration(np.exp(best.x) * belief, log_shares)
 
 
 def _is_quota(counts: np.ndarray) -> bool:

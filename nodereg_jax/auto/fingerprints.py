@@ -34,5 +34,6 @@ def scrambled(x: np.ndarray) -> np.ndarray:
 
 def _bits(values: np.ndarray) -> np.ndarray:
   """One pattern for all NaNs, and one for both zeros."""
+  values = values.astype(np.float32, copy=False)
   values = np.where(np.isnan(values), np.float32("inf"), values + np.float32(0))
   return values.view(np.uint32).astype(np.uint64)

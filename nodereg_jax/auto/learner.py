@@ -141,7 +141,7 @@ def fit(
     balanced = _balanced_blends(held, held_situations, knows_isolation)
 
   shares = _class_shares(held, balanced[Situation.CONNECTED], labels, holdout)
-  blender = Blender(held, held_situations, shares.shares, rows)
+  blender = Blender(held, held_situations, shares.shares, rows, holdout.information)
   blends = [blender.calibrated(Situation(index), own) for index, own in enumerate(balanced)]
   ensemble = _ensemble(graph, held, blends, holdout, config.seed, callbacks.part(85, 100, 100))
   model = Model(

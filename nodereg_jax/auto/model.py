@@ -123,7 +123,7 @@ class Model:
   def prepare(self, dataset: Dataset) -> Inputs:
     self._check(dataset)
     training, size = self.training_graph, len(dataset.labels)
-    notes = describe.on_small_environments(self.correction, dataset)
+    notes, last_notes = list[str](), describe.on_small_environments(self.correction, dataset)
     dataset = self._with_corrected_features(dataset)
     found, is_another_day = find_training_nodes(training, dataset), False
     if self.profile:
@@ -148,7 +148,7 @@ class Model:
       notes += self._situation_notes(situations, known.is_known, dataset)
     if len(self.ensemble.blends) <= Situation.ISOLATED:
       situations[reaches_label] = Situation.CONNECTED
-    return Inputs(graph, known.classes, situations, notes)
+    return Inputs(graph, known.classes, situations, notes + last_notes)
 
   def score(self, inputs: Inputs) -> Scored:
     given = inputs.graph.dataset

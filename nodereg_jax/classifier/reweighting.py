@@ -13,6 +13,7 @@ import scipy.special
 from nodereg_jax.auto import Fitted
 from nodereg_jax.auto.assessment import CrossPredictions
 from nodereg_jax.auto.situations import Situation
+from nodereg_jax.classifier.ranking import effective_size
 
 _MIN_NODES, _CHANCE = 30, 0.01
 _MIN_DIFFERENCE = 0.1  # In standard deviations. With many labels, less would be significant.
@@ -24,23 +25,19 @@ class Reweighting(NamedTuple):
   """For the held-out rows.
 
   Attributes:
-    weights: They average 1.
-    differences: How the labelled nodes are unlike the others, in words. Without any, all weigh 1.
-    unmatched: The share of unlabelled nodes that are unlike all labelled ones.
+    weights: They average 1. All are 1 unless there are differences that they can make up for.
+    differences: How the labelled nodes are unlike the others, in words.
+    is_enough: Whether there are labels enough that are like the unlabelled nodes.
   """
 
   weights: np.ndarray
   differences: list[str]
-  unmatched: float
-
-  @property
-  def is_enough(self) -> bool:
-    return self.unmatched <= _MAX_UNMATCHED
+  is_enough: bool
 
 
 def reweight(fitted: Fitted, predictions: CrossPredictions) -> Reweighting:
   held = fitted.held_out
-  plain = Reweighting(np.ones(len(held.nodes)), [], 0.0)
+  plain = Reweighting(np.ones(len(held.nodes)), [], True)
   if len(held.unlabelled_nodes) < _MIN_NODES or len(held.nodes) < 2:
     return plain
   traits, size = _traits(fitted, predictions), len(held.nodes)
@@ -52,12 +49,15 @@ def reweight(fitted: Fitted, predictions: CrossPredictions) -> Reweighting:
   names = np.repeat(list(traits), [own.shape[1] for own in traits.values()])
   if not differs.any():
     return plain
+  differences = [*dict.fromkeys(names[differs].tolist())]
   odds = np.exp(_log_odds(x, np.arange(len(x)) >= size))
-  # Of n labels that were like the others, the likeliest would be outdone by one in n + 1 of those.
+  weights = np.minimum(odds[:size] / odds[:size].mean(), size**0.5)  # Ionides's truncation.
+  # If the labels were like the others, about one in `size` of those would be less like a label.
   unmatched = np.mean(odds[size:] > odds[:size].max())
-  weights = odds[:size] / odds[:size].mean()
-  weights = np.minimum(weights, size**0.5)  # Ionides's truncation.
-  return Reweighting(weights / weights.mean(), [*dict.fromkeys(names[differs].tolist())], unmatched)
+  is_unmatched = unmatched > _MAX_UNMATCHED and (1 - unmatched) ** size < _CHANCE / 10
+  if is_unmatched or effective_size(weights) < min(_MIN_NODES, size / 5):
+    return Reweighting(plain.weights, differences, False)
+  return Reweighting(weights / weights.mean(), differences, True)
 
 
 def _traits(fitted: Fitted, predictions: CrossPredictions) -> dict[str, np.ndarray]:

@@ -62,7 +62,7 @@ class Shortlist(display.Displayed):
     at = self.threshold
     between = lambda ends: f"{ends[0]:.0%} to {ends[1]:.0%}"
     promised = "".join(
-      f" Its {name} is at least {value:.0%}, {10 * ASSURANCE:.0f} times in 10."
+      f" Its {name} is at least {100 * value:g}%, {10 * ASSURANCE:.0f} times in 10."
       for name, value in self.promise.items()
     )
     return (
@@ -91,7 +91,7 @@ def make_shortlist(
     ((name, wanted),) = promise.items()
     most = curve.highest_assured()[name == "recall"]
     notes.append(
-      f"No threshold assures a {name} of {wanted:.0%} for {shown(positive)}: these labels can "
+      f"No threshold assures a {name} of {100 * wanted:g}% for {shown(positive)}: these labels can "
       f"promise {np.floor(100 * most):.0f}% at most. The shortlist ends at the best F1 instead. "
       f"Ask for less, or label more nodes."
     )

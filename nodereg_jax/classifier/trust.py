@@ -54,6 +54,9 @@ def validate(fitted: auto.Fitted, selecting_columns: list[str]) -> Validation:
   """`selecting_columns` are those in which the labelled and the other nodes hardly overlap."""
   found, classes = auto.held_out_predictions(fitted), fitted.held_out.classes
   reweighting = reweight(fitted, found)
+  reasons = _why_it_will_not_hold(fitted, reweighting, selecting_columns)
+  if reasons:  # Weights would only blur what the score does say of the labelled nodes.
+    reweighting = Reweighting(np.ones(len(classes)), [], False)
   labels = HeldOutLabels(found.probabilities, classes, reweighting.weights)
   if not len(classes):
     return Validation(labels, found.classes, None, [])
@@ -61,7 +64,6 @@ def validate(fitted: auto.Fitted, selecting_columns: list[str]) -> Validation:
     found.probabilities, found.classes, classes, labels.weights, information=fitted.information
   )
   plain = scores.summarize(scores.confusion(classes, found.classes, found.probabilities.shape[1]))
-  reasons = _why_it_will_not_hold(fitted, reweighting, selecting_columns)
   assessed |= {"corrected_for": reweighting.differences, "uncorrected": plain, "holds": not reasons}
   warnings = [
     f"The score will not hold for the unlabelled nodes: {reason}. To learn how well the model "
@@ -88,8 +90,5 @@ def _why_it_will_not_hold(
     if share > _NOTABLE_SHARE and is_unscored and (1 - share) ** len(fitted.held_out.nodes) < 0.01:
       reasons.append(f"{share:.0%} of them have no {lack}, unlike every node that was scored")
   if not reweighting.is_enough:
-    reasons.append(
-      f"{reweighting.unmatched:.0%} of them are unlike any labelled node, in "
-      f"{' and '.join(reweighting.differences)}"
-    )
+    reasons.append(f"few labelled nodes are like them in {' and '.join(reweighting.differences)}")
   return reasons

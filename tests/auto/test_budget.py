@@ -86,6 +86,7 @@ def test_a_lean_model_learns_and_reloads(small_dataset, tmp_path, settings):
   assert [expert["name"] for expert in result.summary["experts"]] == [
     "network",
     "label_propagation",
+    "graph_free",
   ]
   assert np.mean(result.predictions.labels == data.labels) > 0.8
   save(result.model, tmp_path)

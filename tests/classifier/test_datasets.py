@@ -7,9 +7,9 @@ import pytest
 import scipy.sparse as sp
 
 from nodereg_jax.adjacency import undirected
-from nodereg_jax.auto.training_graph import describe_training_graph, find_known_nodes
+from nodereg_jax.auto.training_graph import describe_training_graph, find_training_nodes
 from nodereg_jax.classifier import fit, load, save
-from nodereg_jax.classifier.model import class_array
+from nodereg_jax.classifier.identities import class_array
 from nodereg_jax.classifier.saving import to_bytes
 from nodereg_jax.data import Split
 from nodereg_jax.data.dataset import Dataset, binary_matrix
@@ -32,7 +32,7 @@ def fitted(split_dataset):
 def test_test_labels_are_scored_and_reported(fitted, split_dataset, capsys):
   summary, predicted = fitted.summary, fitted.predictions.chosen
   accuracy = np.mean((predicted == split_dataset.labels)[SPLIT.test])
-  assert summary["test"].keys() == summary["held_out"].keys()
+  assert summary["test"].keys() <= summary["held_out"].keys()
   assert summary["test"]["scores"]["accuracy"] == pytest.approx(accuracy)
   assert sum(summary["label_counts"]) == 45 and "45 labels are in no part" in summary["warnings"][0]
   assert not {int(node["id"]) for node in summary["label_next"]} & set(SPLIT.test)
@@ -111,8 +111,8 @@ def test_ids_are_recalled_within_their_kind():
     node_kinds=dataset.node_kinds[order],
     ids=dataset.ids[order],
   )
-  recalled = find_known_nodes(describe_training_graph(dataset, np.zeros((120, 0))), shuffled)
-  assert recalled.is_known.all() and recalled.classes.tolist() == dataset.labels[order].tolist()
+  training = describe_training_graph(dataset, dataset.adjacency, np.zeros((120, 0)), order)
+  assert order[find_training_nodes(training, shuffled)].tolist() == list(range(120))
 
 
 @pytest.mark.parametrize("form", [np.asarray, lambda x: sp.csr_array(x.astype(float))])

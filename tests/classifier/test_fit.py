@@ -46,7 +46,7 @@ def test_a_new_node_with_an_unseen_category_follows_its_neighbours(fitted):
   nodes = pd.concat([NODES, pd.DataFrame({"id": ["new"], "home": ["castle"]})])
   edges = pd.concat([EDGES, pd.DataFrame({"source": "new", "target": NODES.id[1:20:3]})])
   predictions = fitted.model.predict(nodes, edges)
-  assert predictions.labels[-1] == TRUTH[1] and not predictions.notes
+  assert predictions.labels[-1] == TRUTH[1] and "'home' is blank, or" in str(predictions.notes)
 
 
 def test_another_graph_with_the_same_ids_gets_none_of_the_old_labels(fitted):

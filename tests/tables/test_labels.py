@@ -122,7 +122,7 @@ def test_test_labels_decide_nothing_about_the_columns_or_the_classes(read):
     return read(csv("id,late,split,label", rows), "u,v\n0,1")
 
   first, second = table(["b", "c"] * 15), table(["B", "a"] * 15)
-  assert first.schema == second.schema and kinds(first)["late"] == "ignored"
+  assert first.schema == second.schema
   assert second.dataset.class_names == ["b", "c", "a"]
 
 

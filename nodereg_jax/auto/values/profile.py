@@ -143,10 +143,12 @@ def _fit_limits(
 ) -> np.ndarray:
   everyone = dense_columns(dataset.features, is_number)
   everyone = everyone[dataset.kind_of_node == 0] if dataset.kind_of_node.any() else everyone
-  overall, of_labels = _limits(everyone), _limits(dense_columns(labelled, is_number))
+  known = dense_columns(labelled, is_number)
+  overall, of_labels = _limits(everyone), _limits(known)
   beyond = _outside(dense_columns(others, is_number), of_labels).sum(axis=0)
   is_unlike = _is_excess(beyond / max(others.shape[0], 1), 0, labelled.shape[0])
-  return np.where(is_unlike, of_labels, overall)
+  has_a_range = np.sum(np.diff(np.sort(known[:_SAMPLED_LABELS], axis=0), axis=0) > 0, axis=0) > 3
+  return np.where(is_unlike & has_a_range, of_labels, overall)
 
 
 def _limits(x: np.ndarray) -> np.ndarray:
