@@ -59,6 +59,11 @@ def neighborhood(undirected: sp.csr_array, targets: np.ndarray, most: int) -> np
   """The targets, and up to `most` nodes in all the ones that a short walk from them visits most."""
   if undirected.shape[0] <= most:
     return np.arange(undirected.shape[0])
+  return np.sort(nearest(undirected, targets, most))
+
+
+def nearest(undirected: sp.csr_array, targets: np.ndarray, most: int) -> np.ndarray:
+  """As `neighborhood`, with the most visited first, and never a node that no such walk reaches."""
   degrees = np.maximum(undirected.sum(axis=1), 1e-30)
   mass, visits = np.zeros((2, len(degrees)))
   mass[targets] = 1
@@ -67,5 +72,6 @@ def neighborhood(undirected: sp.csr_array, targets: np.ndarray, most: int) -> np
     mass = (mass[sources] / degrees[sources]) @ undirected[sources]
     visits += mass / 4**step
   visits[targets] = np.inf
-  ranked = np.argsort(-visits, kind="stable")[: max(most, len(targets))]
-  return np.sort(ranked[visits[ranked] > 0])
+  # A hub's neighbours tie, and those with the first ids are no fair sample of them.
+  visited = np.random.default_rng(0).permutation(np.flatnonzero(visits))
+  return visited[np.argsort(-visits[visited], kind="stable")[: max(most, len(targets))]]

@@ -3,6 +3,7 @@
   nodereg fit [flags]       Classify the nodes of your own graph, and save the model.
   nodereg predict [flags]   Apply a saved model to new nodes or another graph.
   nodereg evaluate [flags]  Score a saved model on your own test labels.
+  nodereg explain [flags]   Show the columns and neighbours that moved one prediction.
   nodereg run [flags]       Rerun a paper's experiment on a benchmark graph.
 
 `nodereg COMMAND --help` lists a command's flags.
@@ -19,13 +20,19 @@ from typing import Any, NoReturn
 from absl import app, flags, logging
 
 from nodereg_jax import storage
-from nodereg_jax.cli import evaluate, fit, predict
+from nodereg_jax.cli import evaluate, explain, fit, predict
 from nodereg_jax.cli import run as run_command
 from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.errors import InputError, check_name
 from nodereg_jax.report.control_codes import printable
 
-_COMMANDS = {"fit": fit, "predict": predict, "evaluate": evaluate, "run": run_command}
+_COMMANDS = {
+  "fit": fit,
+  "predict": predict,
+  "evaluate": evaluate,
+  "explain": explain,
+  "run": run_command,
+}
 _HELP = {"-h", "-help", "--help", "--helpshort"}
 
 

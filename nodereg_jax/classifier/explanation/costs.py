@@ -1,6 +1,6 @@
-"""Estimates of what a perturbation costs, and the largest subgraph that a budget allows."""
+"""Estimates of what a perturbation costs, from sizes alone."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,16 +11,23 @@ from nodereg_jax.auto.features.graph import EDGE_FREE_BLOCKS, LABEL_BLOCKS, Grap
 from nodereg_jax.auto.model import Inputs
 from nodereg_jax.classifier.explanation.perturbation import experts_in_use
 
-_PER_COPY, _PER_NODE, _PER_ENTRY, _PER_VALUE, _PER_TARGET = 5e-4, 1e-6, 1e-7, 2e-8, 4e-6
+_PER_COPY, _PER_NODE, _PER_ENTRY, _PER_VALUE, _PER_TARGET = 4e-4, 5e-7, 5e-8, 2e-8, 2e-6
+_PER_NETWORK = 0.4
+# A subgraph stays in the cache, so a float costs about half of what it does in a whole graph.
+_GATHERED, _STREAMED = costs.GATHERED / 2, costs.STREAMED / 2
 
 
 class CopyCost(NamedTuple):
-  """The estimated seconds to predict one copy of a subgraph, for each of its parts."""
+  """The estimated seconds to predict one copy of a subgraph, for each of its parts.
+
+  `once` is for all the copies together: the time to compile the networks for another shape.
+  """
 
   fixed: float
   node: float
   entry: float
   target: float
+  once: float
 
   @classmethod
   def of(cls, ensemble: Ensemble, inputs: Inputs) -> Self:
@@ -30,26 +37,28 @@ class CopyCost(NamedTuple):
     values = features.size / features.shape[0]
     node = _PER_NODE * (1 + relations) + values * _PER_VALUE
     if not isinstance(features, np.ndarray):
-      node += values * graph.spec.own_width * costs.GATHERED / 2
+      node += values * graph.spec.own_width * _GATHERED / 2
     gathered = 0.0  # Floats for each entry.
     for name, relation in {(name, own.relation) for own in experts for name in own.blocks}:
       width, products = _block_work(graph, name, relation)
-      node += width * (4 * costs.STREAMED + products * costs.GATHERED)
+      node += width * (4 * _STREAMED + products * _GATHERED)
       gathered += width * products
     entry = _PER_ENTRY * (1 + bool(relations))
     for expert, members in zip(ensemble.experts, ensemble.parameters, strict=True):
       if expert in experts and isinstance(expert, LabelPropagation):
-        node += expert.steps * (graph.num_classes + 4) * costs.GATHERED
+        node += expert.steps * (graph.num_classes + 4) * _GATHERED
         gathered += expert.steps * (graph.num_classes + 4) / (relations if expert.relation else 1)
       elif expert in experts and isinstance(expert, GraphNetwork):
         settings = expert.build()[1]
         hidden = len(members) * settings.layers * settings.hidden
-        node, gathered = node + 6 * hidden * costs.STREAMED, gathered + hidden
+        node, gathered = node + 6 * hidden * _STREAMED, gathered + hidden
         entry += len(members) * _PER_ENTRY
-    entry += gathered * costs.GATHERED / 2
-    return cls(_PER_COPY * (1 + relations / 2), node, entry, _PER_TARGET * len(experts))
+    entry += gathered * _GATHERED / 2
+    once = _PER_NETWORK * sum(isinstance(expert, GraphNetwork) for expert in experts)
+    return cls(_PER_COPY * (1 + relations / 2), node, entry, _PER_TARGET * len(experts), once)
 
-  def seconds(self, nodes: float, entries: float, targets: float) -> float:
+  def seconds(self, nodes: Any, entries: Any, targets: Any) -> Any:
+    """For counts, or for arrays of them."""
     return self.fixed + nodes * self.node + entries * self.entry + targets * self.target
 
 

@@ -41,7 +41,8 @@ def describe_importance(fitted: auto.Fitted, seed: int) -> dict[str, Any]:
   if not by_column and not relations:
     return described
 
-  cost, budget = CopyCost.of(ensemble, scored.inputs), _budget(fitted)
+  cost = CopyCost.of(ensemble, scored.inputs)
+  budget = max(_budget(fitted) - cost.once, _LEAST_SECONDS / 2)
   least = min(_ENOUGH_NODES, len(dataset.labels))
   affordable = budget / cost.seconds(least, least * _degree(undirected), least / 4)
   count = int(np.clip(affordable - len(relations) - 1, _MIN_COLUMNS, _MAX_COLUMNS))
@@ -52,17 +53,37 @@ def describe_importance(fitted: auto.Fitted, seed: int) -> dict[str, Any]:
     columns = sorted(columns, key=lambda name: -strengths[by_column[name]].sum())[:count]
 
   seconds = budget / (1 + len(columns) + len(relations))
-  nodes, targets = _sample(dataset, undirected, cost, seconds, rng)
+  candidates = np.flatnonzero(dataset.kind_of_node == 0)
+  sampler = _TargetSampler(candidates, scored.probabilities.max(axis=1)[candidates], rng)
+  nodes, targets, weights = _sample(dataset, undirected, sampler, cost, seconds)
   rows, donors = np.arange(len(nodes)), draw_donors(dataset, nodes, rng)
   changes: list[Change] = [Replacement.drawn(dataset, rows, by_column[c], donors) for c in columns]
   changes += map(WithoutRelation, relations)
   changed = perturbed_logits(ensemble, scored, nodes, targets, changes)
-  losses = _expected_losses(scored.logits[targets], changed)
+  losses = _expected_losses(scored.logits[targets], changed) @ weights
   return described | {
     "columns": _ranked(columns, losses[: len(columns)]),
     "relations": _ranked(relations, losses[len(columns) :]),
     "measured": len(columns),
   }
+
+
+class _TargetSampler:
+  """Priority sampling that favours the nodes in doubt, since a weak column can turn only those."""
+
+  def __init__(self, nodes: np.ndarray, confidence: np.ndarray, rng: np.random.Generator) -> None:
+    doubts = 1 + 1e-6 - confidence
+    chances = doubts + doubts.mean()
+    priorities = chances / (1 - rng.random(len(nodes)))
+    order = np.argsort(-priorities)[: _MAX_TARGETS + 1]
+    self._nodes, self._chances = nodes[order], chances[order]
+    self._priorities = np.append(priorities[order], 0)
+
+  def draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Up to so many nodes, and the weights with which they stand for all."""
+    count = min(count, _MAX_TARGETS, len(self._nodes))
+    weights = np.maximum(self._priorities[count] / self._chances[:count], 1)
+    return self._nodes[:count], weights / weights.sum()
 
 
 def _budget(fitted: auto.Fitted) -> float:
@@ -77,24 +98,23 @@ def _budget(fitted: auto.Fitted) -> float:
 def _sample(
   dataset: Dataset,
   undirected: sp.csr_array,
+  sampler: _TargetSampler,
   cost: CopyCost,
   seconds: float,
-  rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-  """A subgraph that takes about so long to predict, and the random nodes that it surrounds."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+  """A subgraph that takes about so long to predict, the targets within it, and their weights."""
   size, degree = len(dataset.labels), _degree(undirected)
-  candidates = rng.permutation(np.flatnonzero(dataset.kind_of_node == 0))[:_MAX_TARGETS]
   # Between two kinds of node, it takes two steps to reach one's like.
   nodes_per_target = 1 + min(degree, _FANOUT) * (3 if dataset.kind_of_node.any() else 1.25)
-  room = min(seconds / cost.node, size)
+  room = min(max(seconds / (cost.node + cost.entry), _MIN_NODES), size)
   while True:
     # The more of the graph there is room for, the more neighbours the targets share.
     count = room / (1 + (nodes_per_target - 1) * (1 - room / size))
-    targets = candidates[: int(count) + 1]
+    targets, weights = sampler.draw(int(count) + 1)
     nodes = neighborhood(undirected, targets, int(room))
     needed = cost.seconds(len(nodes), undirected[nodes][:, nodes].nnz, len(targets))
     if needed <= 1.1 * seconds or room <= _MIN_NODES:
-      return nodes, targets
+      return nodes, targets, weights
     room = max(room * (seconds / needed) ** 0.8, min(_MIN_NODES, size))
 
 
@@ -103,10 +123,10 @@ def _degree(undirected: sp.csr_array) -> float:
 
 
 def _expected_losses(logits: np.ndarray, changed: np.ndarray) -> np.ndarray:
-  """For each change, by how much less probable the classes are that it makes the likeliest."""
+  """`[changes, targets]`: how much less probable the class is that a change makes the likeliest."""
   probabilities = scipy.special.softmax(logits, axis=1)
   after = probabilities[np.arange(len(logits)), changed.argmax(axis=2)]
-  return np.mean(probabilities.max(axis=1) - after, axis=1)
+  return probabilities.max(axis=1) - after
 
 
 def _ranked(names: list[str], losses: np.ndarray) -> list[dict[str, Any]]:

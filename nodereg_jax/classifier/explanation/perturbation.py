@@ -113,7 +113,7 @@ def experts_in_use(ensemble: Ensemble, situations: np.ndarray) -> list[Expert]:
   """Those with a weight for a node in any of the situations."""
   blends = np.minimum(np.unique(situations), len(ensemble.blends) - 1)
   weights = sum(ensemble.blends[index].weights for index in blends)
-  return [ensemble.experts[index] for index in np.flatnonzero(weights)]
+  return [ensemble.experts[index] for index in np.flatnonzero(weights).tolist()]
 
 
 def draw_donors(dataset: Dataset, nodes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -127,15 +127,25 @@ def draw_donors(dataset: Dataset, nodes: np.ndarray, rng: np.random.Generator) -
 
 def _disjoint_union(copies: Sequence[Dataset]) -> Dataset:
   first, features = copies[0], [copy.features for copy in copies]
-  joined = lambda parts: sp.csr_array(sp.block_diag(parts, format="csr"))
   return Dataset(
     first.name,
     sp.vstack(features, format="csr") if sp.issparse(first.features) else np.vstack(features),
-    joined([copy.adjacency for copy in copies]),
+    _block_diagonal([copy.adjacency for copy in copies]),
     np.tile(first.labels, len(copies)),
     feature_kinds=first.feature_kinds,
-    relations={name: joined([copy.relations[name] for copy in copies]) for name in first.relations},
+    relations={
+      name: _block_diagonal([copy.relations[name] for copy in copies]) for name in first.relations
+    },
   )
+
+
+def _block_diagonal(blocks: Sequence[sp.csr_array]) -> sp.csr_array:
+  """Of square blocks of one size. SciPy's own function takes longer than predicting them."""
+  size = blocks[0].shape[0]
+  indices = np.concatenate([own.indices + size * index for index, own in enumerate(blocks)])
+  counts = np.concatenate([[0], *(np.diff(own.indptr) for own in blocks)])
+  data = np.concatenate([own.data for own in blocks])
+  return sp.csr_array((data, indices, np.cumsum(counts)), (size * len(blocks),) * 2)
 
 
 def _move_positions(graph: GraphFeatures, relation: str | None, size: int) -> None:
