@@ -95,7 +95,7 @@ def test_a_hub_has_small_effects_from_a_few_of_its_neighbours(shops):
   found = explain(result.model, pd.concat([nodes, added]), pd.concat([edges, spokes]), node=200)
   assert found.degree > 5000 and len(found.neighbors) == 20
   assert found.neighbors["effect"].abs().max() < 0.05
-  assert "20 likeliest to matter" in found.notes[0]
+  assert "20 likeliest to matter" in found.notes[0] and "rough" in found.notes[1]
 
 
 def test_an_exclusive_or_in_a_table_too_wide_to_measure_whole():
@@ -165,6 +165,25 @@ def test_one_labelled_neighbour_decides_a_node(clubs):
   assert (first["id"], first["label"], first["relation"]) == (11, "golf", "friend")
   assert first["effect"] > 3 * found.neighbors["effect"][1:].abs().max()
   assert found.neighbors["label"][1:].isna().all()
+
+
+def test_a_column_of_another_kind_of_node_along_directed_edges():
+  rng, size = np.random.default_rng(0), 120
+  papers = pd.DataFrame({"paper": range(size)})
+  papers["label"] = first_labels(np.array(["maths", "art"])[papers["paper"] % 2], 40)
+  authors = pd.DataFrame({"author": [f"a{i}" for i in range(200)], "field": ["sums", "oils"] * 100})
+  written = np.repeat(range(size), 3)
+  writers = authors["author"].to_numpy()[2 * rng.integers(100, size=len(written)) + written % 2]
+  graph = (
+    {"papers": papers, "authors": authors},
+    pd.DataFrame({"paper": written, "author": writers}),
+  )
+  model = fit(*graph, directed=True).model
+  found = explain(model, *graph, node=101)
+  assert tuple(found.columns.iloc[0][["of", "value"]]) == ("neighbors", "100% oils")
+  assert set(found.neighbors["relation"]) == {"out"} and found.neighbors["prediction"].isna().all()
+  with pytest.raises(InputError, match="a kind that the model does not classify"):
+    explain(model, *graph, node="a3")
 
 
 def test_log_odds_tell_apart_probabilities_that_round_to_one():

@@ -21,7 +21,7 @@ from nodereg_jax.classifier.explanation.perturbation import (
   WithoutEdges,
   perturbed_logits,
 )
-from nodereg_jax.classifier.explanation.screening import Screening, compressed
+from nodereg_jax.classifier.explanation.screening import Screening, Trends, compressed
 from nodereg_jax.data.dataset import Dataset, FeatureKind
 
 _OWN_COLUMNS, _NEIGHBOR_COLUMNS, _WORDS, _NEIGHBORS = 16, 10, 10, 20
@@ -39,6 +39,7 @@ class Effects(NamedTuple):
     words: By feature: of a word that the node has.
     neighbors: By node: of the edges to it.
     leaning: For each feature, a rough signed guess at the effect of the neighbours' values.
+    seen: How many of the node's neighbours the subgraph had room for.
   """
 
   own: dict[str, float]
@@ -46,6 +47,7 @@ class Effects(NamedTuple):
   words: dict[int, float]
   neighbors: dict[int, float]
   leaning: np.ndarray
+  seen: int
 
 
 def measure_effects(ensemble: Ensemble, scored: Scored, node: int, explained: int) -> Effects:
@@ -68,10 +70,13 @@ def measure_effects(ensemble: Ensemble, scored: Scored, node: int, explained: in
   copies = 1 + _DRAWS * (len(own) + len(around)) + len(words) + len(neighbors)
   nodes = np.union1d(_surroundings(ensemble, scored, node, copies), neighbors).astype(int)
   is_node, row = nodes == node, int(np.searchsorted(nodes, node))
-  donors = _Donors(dataset, nodes, screening.own.correlations[:, 0] / screening.own.deviations, rng)
+  donors = _Donors(dataset, nodes, rng)
   causes: list[Sequence[Change]] = [
-    *(donors.replacements(np.flatnonzero(is_node), by_column[name]) for name in own),
-    *(donors.replacements(np.flatnonzero(~is_node), by_column[name]) for name in around),
+    *(donors.replacements(np.flatnonzero(is_node), by_column[name], screening.own) for name in own),
+    *(
+      donors.replacements(np.flatnonzero(~is_node), by_column[name], screening.around)
+      for name in around
+    ),
     *([Replacement(np.array([row]), np.array([word]), np.zeros((1, 1)))] for word in words),
     *([WithoutEdges(row, other)] for other in np.searchsorted(nodes, neighbors).tolist()),
   ]
@@ -84,6 +89,7 @@ def measure_effects(ensemble: Ensemble, scored: Scored, node: int, explained: in
     words={word: next(effects) for word in words},
     neighbors={neighbor: share * next(effects) for neighbor in neighbors},
     leaning=leaning * (means != 0),
+    seen=edges[:, nodes].nnz,
   )
 
 
@@ -99,17 +105,17 @@ class _Donors:
   A node's few draws are spread over the column's quantiles, so that their luck cancels.
   """
 
-  def __init__(
-    self, dataset: Dataset, nodes: np.ndarray, slopes: np.ndarray, rng: np.random.Generator
-  ) -> None:
-    """`slopes` weigh a column's features, to put its values in an order."""
+  def __init__(self, dataset: Dataset, nodes: np.ndarray, rng: np.random.Generator) -> None:
     kinds, self._kind_of_row = np.unique(dataset.kind_of_node[nodes], return_inverse=True)
     pools = [rng.choice(np.flatnonzero(dataset.kind_of_node == kind), _POOL) for kind in kinds]
-    self._values, self._slopes, self._rng = dataset.features[np.concatenate(pools)], slopes, rng
+    self._values, self._rng = dataset.features[np.concatenate(pools)], rng
 
-  def replacements(self, rows: np.ndarray, features: np.ndarray) -> list[Replacement]:
-    values = self._values[:, features]
-    keys = (compressed(values) @ self._slopes[features]).reshape(-1, _POOL)
+  def replacements(
+    self, rows: np.ndarray, features: np.ndarray, trends: Trends
+  ) -> list[Replacement]:
+    """`trends` weigh the column's features, to put its values in an order."""
+    values, slopes = self._values[:, features], trends.correlations[:, 0] / trends.deviations
+    keys = (compressed(values) @ slopes[features]).reshape(-1, _POOL)
     ordered = np.argsort(keys, axis=1) + _POOL * np.arange(len(keys))[:, None]
     starts = self._rng.integers(_DRAWS, size=len(rows)) + 0.5
     quantiles = (starts + np.arange(_DRAWS)[:, None]) / _DRAWS % 1

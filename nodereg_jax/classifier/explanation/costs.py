@@ -12,7 +12,7 @@ from nodereg_jax.auto.model import Inputs
 from nodereg_jax.classifier.explanation.perturbation import experts_in_use
 
 _PER_COPY, _PER_NODE, _PER_ENTRY, _PER_VALUE, _PER_TARGET = 4e-4, 5e-7, 5e-8, 2e-8, 2e-6
-_PER_NETWORK = 0.4
+_NETWORK_PASS, _NETWORK_COMPILING = 4e-3, 0.5
 # A subgraph stays in the cache, so a float costs about half of what it does in a whole graph.
 _GATHERED, _STREAMED = costs.GATHERED / 2, costs.STREAMED / 2
 
@@ -20,14 +20,15 @@ _GATHERED, _STREAMED = costs.GATHERED / 2, costs.STREAMED / 2
 class CopyCost(NamedTuple):
   """The estimated seconds to predict one copy of a subgraph, for each of its parts.
 
-  `once` is for all the copies together: the time to compile the networks for another shape.
+  Networks add `per_pass` however many copies a pass has, and `compiling` for each new shape.
   """
 
   fixed: float
   node: float
   entry: float
   target: float
-  once: float
+  per_pass: float
+  compiling: float
 
   @classmethod
   def of(cls, ensemble: Ensemble, inputs: Inputs) -> Self:
@@ -54,8 +55,9 @@ class CopyCost(NamedTuple):
         node, gathered = node + 6 * hidden * _STREAMED, gathered + hidden
         entry += len(members) * _PER_ENTRY
     entry += gathered * _GATHERED / 2
-    once = _PER_NETWORK * sum(isinstance(expert, GraphNetwork) for expert in experts)
-    return cls(_PER_COPY * (1 + relations / 2), node, entry, _PER_TARGET * len(experts), once)
+    fixed, target = _PER_COPY * (1 + relations / 2), _PER_TARGET * len(experts)
+    networks = sum(isinstance(expert, GraphNetwork) for expert in experts)
+    return cls(fixed, node, entry, target, networks * _NETWORK_PASS, networks * _NETWORK_COMPILING)
 
   def seconds(self, nodes: Any, entries: Any, targets: Any) -> Any:
     """For counts, or for arrays of them."""

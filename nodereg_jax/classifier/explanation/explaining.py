@@ -23,7 +23,7 @@ from nodereg_jax.tables.by_id import find_nodes
 from nodereg_jax.tables.table import listed, shown
 from nodereg_jax.training import Progress
 
-_ROUNDING = 1e-5
+_ROUNDING, _MOST = 1e-5, 0.75
 
 
 def explain(
@@ -93,7 +93,7 @@ def explain(
     degree=len(neighbors),
     columns=_ranked(columns, probabilities, explained),
     neighbors=_ranked(around, probabilities, explained),
-    notes=(*_notes(label, len(neighbors), len(around)), *inputs.warnings, *prediction.notes),
+    notes=(*_notes(label, len(neighbors), effects), *inputs.warnings, *prediction.notes),
   )
 
 
@@ -171,7 +171,7 @@ def _ranked(table: pd.DataFrame, probabilities: np.ndarray, explained: int) -> p
   return table.sort_values("effect", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
-def _notes(label: Any, degree: int, measured: int) -> Iterator[str]:
+def _notes(label: Any, degree: int, effects: Effects) -> Iterator[str]:
   if label is not None:
     yield (
       f"The model was trained on this node's label, {shown(label)}, so it may be surer than "
@@ -179,5 +179,7 @@ def _notes(label: Any, degree: int, measured: int) -> Iterator[str]:
     )
   if not degree:
     yield "This node has no edges, so no neighbour can move it."
-  elif measured < degree:
+  elif (measured := len(effects.neighbors)) < degree:
     yield f"Of this node's {degree:,} neighbours, the {measured} likeliest to matter were measured."
+  if effects.seen < _MOST * degree:
+    yield f"The effects come from a sample of {effects.seen:,} of its neighbours, and are rough."

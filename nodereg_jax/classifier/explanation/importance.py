@@ -21,7 +21,7 @@ from nodereg_jax.classifier.explanation.screening import Screening
 from nodereg_jax.data import Dataset
 
 _LISTED = 15
-_LEAST_SECONDS, _MOST_SECONDS, _SHARE_OF_FIT = 0.16, 1.0, 0.02
+_LEAST_SECONDS, _MOST_SECONDS, _SHARE_OF_FIT = 0.16, 0.8, 0.015
 _MIN_COLUMNS, _MAX_COLUMNS = 6, 40
 _MIN_NODES, _ENOUGH_NODES, _MAX_TARGETS = 60, 600, 2000
 _FANOUT = 10
@@ -41,18 +41,21 @@ def describe_importance(fitted: auto.Fitted, seed: int) -> dict[str, Any]:
   if not by_column and not relations:
     return described
 
-  cost = CopyCost.of(ensemble, scored.inputs)
-  budget = max(_budget(fitted) - cost.once, _LEAST_SECONDS / 2)
-  least = min(_ENOUGH_NODES, len(dataset.labels))
-  affordable = budget / cost.seconds(least, least * _degree(undirected), least / 4)
-  count = int(np.clip(affordable - len(relations) - 1, _MIN_COLUMNS, _MAX_COLUMNS))
+  cost, budget, size = CopyCost.of(ensemble, scored.inputs), _budget(fitted), len(dataset.labels)
+  passes = budget / (cost.seconds(size, undirected.nnz, min(size, _MAX_TARGETS)) + cost.per_pass)
+  # A network has been compiled for the whole graph already.
+  is_whole = cost.compiling and not relations and passes > min(len(by_column), _MIN_COLUMNS) + 1
+  if not is_whole:
+    budget, least = max(budget - cost.compiling, _LEAST_SECONDS / 2), min(_ENOUGH_NODES, size)
+    passes = budget / cost.seconds(least, least * _degree(undirected), least / 4)
+  count = int(np.clip(passes - len(relations) - 1, _MIN_COLUMNS, _MAX_COLUMNS))
   columns = list(by_column)
   if len(columns) > count:
     centered = scored.logits - scored.logits.mean(axis=1, keepdims=True)
     strengths = Screening(graph, centered, rng).strengths()
     columns = sorted(columns, key=lambda name: -strengths[by_column[name]].sum())[:count]
 
-  seconds = budget / (1 + len(columns) + len(relations))
+  seconds = np.inf if is_whole else budget / (1 + len(columns) + len(relations))
   candidates = np.flatnonzero(dataset.kind_of_node == 0)
   sampler = _TargetSampler(candidates, scored.probabilities.max(axis=1)[candidates], rng)
   nodes, targets, weights = _sample(dataset, undirected, sampler, cost, seconds)

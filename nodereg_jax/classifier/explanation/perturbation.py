@@ -1,6 +1,6 @@
 """Predicting some nodes again after changes to the subgraph around them.
 
-Each change gets a copy of the subgraph, and the copies are predicted together as one graph. That
+Each change gets a copy of the subgraph, and as a rule the copies are predicted as one graph. That
 spares most of a pass's fixed cost, and a network is compiled for only one more shape.
 """
 
@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from nodereg_jax.adjacency import product, row_mean
 from nodereg_jax.auto.ensemble import Ensemble
-from nodereg_jax.auto.experts import Expert
+from nodereg_jax.auto.experts import Expert, GraphNetwork
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.model import Scored
 from nodereg_jax.auto.situations import Situation
@@ -90,23 +90,21 @@ def perturbed_logits(
     targets: Some of those.
     changes: Each is made alone.
   """
-  whole, labels, situations, _ = scored.inputs
-  unchanged, originals = whole.dataset.subgraph(nodes), np.tile(nodes, len(changes) + 1)
-  copies = [unchanged, *(change.apply(unchanged) for change in changes)]
-  graph = whole.rebuilt(_disjoint_union(copies), originals)
-  rows = len(nodes) * np.arange(len(copies))[:, None] + np.searchsorted(nodes, targets)
+  experts = experts_in_use(ensemble, scored.inputs.situations[targets])
+  methods = [expert.build()[0] for expert in experts if isinstance(expert, GraphNetwork)]
+  replacements = [change for change in changes if isinstance(change, Replacement)]
+  keeps_shape = len(nodes) == len(scored.logits) and len(replacements) == len(changes)
+  # A method's own model may link similar nodes, and so a node to its copies.
+  may_link_copies = not all(method.takes_backbone for method in methods)
+  if not (replacements and methods and (keeps_shape or may_link_copies)):
+    return scored.logits[targets] + _together(ensemble, scored, nodes, targets, changes)
 
-  if any(copy.adjacency is not unchanged.adjacency for copy in copies):
-    experts = experts_in_use(ensemble, situations[targets])
-    for relation in {expert.relation for expert in experts if "positions" in expert.blocks}:
-      _move_positions(graph, relation, len(nodes))
-  situations, has_edges = situations[originals], np.diff(graph.edges().undirected.indptr)[rows] > 0
-  if len(ensemble.blends) > Situation.ISOLATED:
-    situations[rows[has_edges[0] & ~has_edges]] = Situation.ISOLATED
-
-  logits = ensemble.logits(graph, labels[originals], situations, rows.ravel())
-  logits = logits.reshape(*rows.shape, -1)
-  return scored.logits[targets] + (logits[1:] - logits[0])
+  is_replacement = np.array([isinstance(change, Replacement) for change in changes])
+  logits = np.tile(scored.logits[targets], (len(changes), 1, 1))
+  logits[is_replacement] += _in_turn(ensemble, scored, nodes, targets, replacements)
+  if others := [change for change in changes if not isinstance(change, Replacement)]:
+    logits[~is_replacement] += _together(ensemble, scored, nodes, targets, others)
+  return logits
 
 
 def experts_in_use(ensemble: Ensemble, situations: np.ndarray) -> list[Expert]:
@@ -123,6 +121,48 @@ def draw_donors(dataset: Dataset, nodes: np.ndarray, rng: np.random.Generator) -
     is_own = kinds[nodes] == kind
     donors[is_own] = rng.choice(np.flatnonzero(kinds == kind), is_own.sum())
   return donors
+
+
+def _in_turn(
+  ensemble: Ensemble,
+  scored: Scored,
+  nodes: np.ndarray,
+  targets: np.ndarray,
+  changes: Sequence[Replacement],
+) -> np.ndarray:
+  """What each change adds to the logits. On the whole graph, no network is compiled again."""
+  whole, labels, situations, _ = scored.inputs
+  graph, rows = whole.subgraph(nodes), np.searchsorted(nodes, targets)
+  predict = lambda own: ensemble.logits(own, labels[nodes], situations[nodes], rows)
+  changed = (graph.with_features(change.apply(graph.dataset).features) for change in changes)
+  return np.array(list(map(predict, changed))) - predict(graph)
+
+
+def _together(
+  ensemble: Ensemble,
+  scored: Scored,
+  nodes: np.ndarray,
+  targets: np.ndarray,
+  changes: Sequence[Change],
+) -> np.ndarray:
+  """What each change adds to the logits, from one pass over all the copies."""
+  whole, labels, situations, _ = scored.inputs
+  unchanged, originals = whole.dataset.subgraph(nodes), np.tile(nodes, len(changes) + 1)
+  copies = [unchanged, *(change.apply(unchanged) for change in changes)]
+  graph = whole.rebuilt(_disjoint_union(copies), originals)
+  rows = len(nodes) * np.arange(len(copies))[:, None] + np.searchsorted(nodes, targets)
+
+  if any(copy.adjacency is not unchanged.adjacency for copy in copies):
+    experts = experts_in_use(ensemble, situations[targets])
+    for relation in {expert.relation for expert in experts if "positions" in expert.blocks}:
+      _move_positions(graph, relation, len(nodes))
+  situations, has_edges = situations[originals], np.diff(graph.edges().undirected.indptr)[rows] > 0
+  if len(ensemble.blends) > Situation.ISOLATED:
+    situations[rows[has_edges[0] & ~has_edges]] = Situation.ISOLATED
+
+  logits = ensemble.logits(graph, labels[originals], situations, rows.ravel())
+  logits = logits.reshape(*rows.shape, -1)
+  return logits[1:] - logits[0]
 
 
 def _disjoint_union(copies: Sequence[Dataset]) -> Dataset:

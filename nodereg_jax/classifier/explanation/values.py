@@ -18,6 +18,9 @@ class Values:
 
   def __init__(self, dataset: Dataset, schema: Schema) -> None:
     self._dataset, self._columns = dataset, schema.named_columns()
+    for table in schema.edges:
+      prefix = f"{table.name}: " if len(schema.edges) > 1 else ""
+      self._columns |= {f"{prefix}{column.name} of edges": column for column in table.used}
     self._features, self._names = dataset.features_by_column(), dataset.column_names
 
   def describe(self, column: str, nodes: np.ndarray, words: Mapping[str, float]) -> str:
@@ -32,6 +35,8 @@ class Values:
     kind, x = read_as.kind if read_as else None, self._dataset.features
     x = x[nodes[:: len(nodes) // _MAX_ROWS + 1]][:, features]
     first_kind = self._dataset.column_kinds[features[0]]
+    if first_kind == FeatureKind.EDGE_SUMMARY:
+      return self._summary(column, features, to_dense(x)[0], kind) if len(nodes) == 1 else ""
     if kind == "text":
       present = [self._names[own] for own in features[np.unique((x > 0).nonzero()[1])]]
       is_word = lambda name: not name.startswith(f"{column}: embedding ")
@@ -44,23 +49,30 @@ class Values:
       level = self._names[features[counts.argmax()]].removeprefix(f"{column}: ")
       if not counts.any():
         return "blank or rare"
-      return level if len(nodes) == 1 else f"{counts.max() / x.shape[0]:.0%} {level}"
+      return level if len(nodes) == 1 else f"{counts.max() / counts.sum():.0%} {level}"
 
     values = to_dense(x[:, :1]).astype(float)
     if np.isnan(values).all():
       return "blank"
-    value, name = np.nanmean(values), self._names[features[0]]
-    if first_kind == FeatureKind.EDGE_SUMMARY:
-      return _summary(column, name, value) if len(nodes) == 1 else ""
+    value = np.nanmean(values)
     unit = f" {read_as.unit}" if read_as and read_as.unit not in (None, "", UNCONVERTED) else ""
     return ("" if len(nodes) == 1 else "mean ") + _written(value, kind, len(nodes) == 1) + unit
 
-
-def _summary(column: str, name: str, value: float) -> str:
-  """The first of a node's statistics of an edge column."""
-  if name.endswith("edges in"):  # Counts are stored as logarithms.
-    return f"{np.expm1(value):,.0f} in"
-  return f"{name.removeprefix(column.removesuffix(' of edges') + ': ')} {value:,.4g}"
+  def _summary(
+    self, column: str, features: np.ndarray, values: np.ndarray, kind: str | None
+  ) -> str:
+    """The most telling of a node's statistics of an edge column."""
+    if np.isnan(values).all():
+      return "blank"
+    if kind in ("numeric", "date", "time"):
+      return f"mean {_written(float(values[0]), kind, is_exact=False)}"
+    if kind == "categorical":
+      prefix, common = column.removesuffix(" of edges") + ": ", np.nanargmax(values)
+      level, _, side = self._names[features[common]].removeprefix(prefix).rpartition(": mean ")
+      return f"{values[common]:.0%} {level} ({side})"
+    if self._names[features[0]].endswith("edges in"):  # Counts are stored as logarithms.
+      return "{:,.0f} in, {:,.0f} out".format(*np.expm1(values))
+    return ""
 
 
 def _written(value: float, kind: str | None, is_exact: bool) -> str:
