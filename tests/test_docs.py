@@ -5,7 +5,7 @@ import pytest
 from absl import flags
 
 from nodereg_jax import losses
-from nodereg_jax.cli import fit, predict, run
+from nodereg_jax.cli import evaluate, explain, fit, predict, run
 from nodereg_jax.methods import METHODS, REGULARIZERS
 
 ROOT = pathlib.Path(__file__).parents[1]
@@ -25,8 +25,8 @@ def test_links_resolve_and_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_reference_has_every_flag_method_and_loss():
-  values = [flags.FlagValues() for _ in range(3)]
-  for command, own in zip((fit, predict, run), values, strict=True):
+  values = [flags.FlagValues() for _ in range(5)]
+  for command, own in zip((fit, predict, evaluate, explain, run), values, strict=True):
     command.define(own)
   expected = {
     "flags": [f"`--{name}" for own in values for name in own],

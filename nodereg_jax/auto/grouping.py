@@ -34,13 +34,14 @@ def default_holdout(
     )
   holdout = keeping_together(holdout, groups, labels)
   if (joined := component_groups(components, labels, is_target, seed)) is not None:
-    by_component = keeping_together(holdout, _merged(groups, joined), labels)
+    joined = _merged(groups, joined)
+    by_component = keeping_together(holdout, joined, labels)
     # Unless each class has a component to itself, and so could not be scored at all.
     if np.sum(by_component.folds >= 0) > np.sum(holdout.folds >= 0) / 2:
-      holdout = by_component
-  distinct = np.unique(np.column_stack([groups, labels])[labels >= 0], axis=0) if copies else None
-  information = 1.0 if distinct is None else len(distinct) / np.sum(labels >= 0)
-  return holdout._replace(information=float(information)), notes
+      holdout, groups = by_component, joined
+  # A group's equal labels say no more than one of them.
+  pairs = (groups.astype(np.int64) * dataset.num_classes + labels)[labels >= 0]
+  return holdout._replace(information=len(np.unique(pairs)) / len(pairs)), notes
 
 
 def duplicate_groups(dataset: Dataset, undirected: sp.csr_array) -> np.ndarray:

@@ -128,19 +128,17 @@ def fit(
   held = validate(budget.experts(graph, overrides), 0, 80)
   if not any(expert.has_embeddings for expert in held.experts):  # Only label propagation is left.
     raise InputError(DIVERGED)
-  situations, rows = find_situations(components, labels >= 0), np.ones(len(held.nodes), bool)
-  held_situations = _held_out_situations(held, components, labels)
-  knows_isolation = config.method == "auto" and size.entries > 0
-  if not knows_isolation:
-    situations[:], held_situations[:] = Situation.CONNECTED, Situation.CONNECTED
-  balanced = _balanced_blends(held, held_situations, knows_isolation)
-  if knows_isolation and (
-    added := edge_free_experts(graph, size, held.experts, balanced[0].weights)
-  ):
+  # A named method is the only expert, so nothing else can serve the nodes without edges.
+  has_situations = config.method == "auto" and size.entries > 0
+  situations, held_situations = _situations(held, components, labels, has_situations)
+  balanced = _balanced_blends(held, held_situations, has_situations)
+  main_weights = balanced[Situation.CONNECTED].weights
+  if has_situations and (added := edge_free_experts(graph, size, held.experts, main_weights)):
     held = held.joined(validate(added, 80, 85))
-    balanced = _balanced_blends(held, held_situations, knows_isolation)
+    balanced = _balanced_blends(held, held_situations, has_situations)
 
   shares = _class_shares(held, balanced[Situation.CONNECTED], labels, holdout)
+  rows = np.ones(len(held.nodes), bool)
   blender = Blender(held, held_situations, shares.shares, rows, holdout.information)
   blends = [blender.calibrated(Situation(index), own) for index, own in enumerate(balanced)]
   ensemble = _ensemble(graph, held, blends, holdout, config.seed, callbacks.part(85, 100, 100))
@@ -185,13 +183,18 @@ def _feature_spec(dataset: Dataset, size: Size, lean: bool, directed: bool | Non
   return choose_edges(dataset, spec, directed)
 
 
-def _held_out_situations(held: HeldOut, components: np.ndarray, labels: np.ndarray) -> np.ndarray:
-  situations = np.zeros(len(held.nodes), np.int8)
+def _situations(
+  held: HeldOut, components: np.ndarray, labels: np.ndarray, has_situations: bool
+) -> tuple[np.ndarray, np.ndarray]:
+  """Every node's, and each held-out row's given the labels of the other folds."""
+  of_rows = np.full(len(held.nodes), Situation.CONNECTED, np.int8)
+  if not has_situations:
+    return np.full(len(labels), Situation.CONNECTED, np.int8), of_rows
   for fold in np.unique(held.folds):
     own, has_label = held.nodes[held.folds == fold], labels >= 0
     has_label[own] = False
-    situations[held.folds == fold] = find_situations(components, has_label)[own]
-  return situations
+    of_rows[held.folds == fold] = find_situations(components, has_label)[own]
+  return find_situations(components, labels >= 0), of_rows
 
 
 def _class_shares(held: HeldOut, blend: Blend, labels: np.ndarray, holdout: Holdout) -> ClassShares:
@@ -223,12 +226,12 @@ def _prepare_columns(dataset: Dataset, config: Fitting) -> _Columns:
   return _Columns(prepared, origins, shift, correction)
 
 
-def _balanced_blends(held: HeldOut, situations: np.ndarray, knows_isolation: bool) -> list[Blend]:
+def _balanced_blends(held: HeldOut, situations: np.ndarray, has_situations: bool) -> list[Blend]:
   """For each situation in turn, as far as the model can serve it."""
   num_classes = held.log_probs.shape[2]
   blender = Blender(held, situations, np.ones(num_classes), np.ones(len(situations), bool))
   has_portable = Situation.UNREACHED.allows(held.experts).any()
-  served = list(Situation)[: 3 if knows_isolation and has_portable else 1 + has_portable]
+  served = list(Situation)[: 3 if has_situations and has_portable else 1 + has_portable]
   return list(map(blender.balanced, served))
 
 

@@ -168,7 +168,7 @@ def _is_unexplained(counts: np.ndarray, shares: np.ndarray, samples: _Samples) -
   bounds[classes, traits] = (shares[traits] + 1 / others) / least
   if bounds.min(axis=1, initial=1).sum() >= 0.5:
     return is_absent
-  return is_absent | (bounds <= 1.5 * bounds.min(axis=1, keepdims=True) + 0.01).any(axis=0)
+  return is_absent | (bounds < 0.5 / len(bounds)).any(axis=0)
 
 
 def _by_blanks(

@@ -69,7 +69,11 @@ def _traits(fitted: Fitted, predictions: CrossPredictions) -> dict[str, np.ndarr
   situations = np.append(fitted.held_out_situations, situations[held.unlabelled_nodes])
   around = graph.edges().undirected[nodes]
   degrees = np.diff(around.indptr)
-  labelled = around.astype(bool) @ (labels >= 0).astype(float)
+  folds, labelled = np.append(held.folds, held.unlabelled_folds), np.zeros(len(nodes))
+  for fold in np.unique(folds):
+    is_seen = labels >= 0
+    is_seen[held.nodes[held.folds == fold]] = False
+    labelled[folds == fold] = around[folds == fold].astype(bool) @ is_seen.astype(float)
   return {
     "how hard they are to predict": probabilities.max(axis=1, keepdims=True),
     "their classes": probabilities[:, largest],

@@ -42,7 +42,7 @@ def assess(
   """
   size, num_classes = probabilities.shape
   weights = np.ones(size) if weights is None else weights
-  matrix = confusion(classes, predicted, num_classes, weights)
+  counts, matrix = (confusion(classes, predicted, num_classes, own) for own in (None, weights))
   scores, most_common = summarize(matrix), np.full(size, matrix.sum(axis=1).argmax())
   majority = summarize(confusion(classes, most_common, num_classes, weights))
   intervals = _intervals(matrix * information * effective_size(weights) / weights.sum(), scores)
@@ -56,7 +56,10 @@ def assess(
     "scores": scores,
     "intervals": intervals,
     "majority": majority,
-    "confusion": confusion(classes, predicted, num_classes).tolist(),
+    "uncorrected": summarize(counts),
+    "corrected_for": [],
+    "holds": True,
+    "confusion": counts.tolist(),
     "mean_confidence": float(np.average(probabilities[np.arange(size), predicted], None, weights)),
   }
 

@@ -63,8 +63,7 @@ def validate(fitted: auto.Fitted, selecting_columns: list[str]) -> Validation:
   assessed = scores.assess(
     found.probabilities, found.classes, classes, labels.weights, information=fitted.information
   )
-  plain = scores.summarize(scores.confusion(classes, found.classes, found.probabilities.shape[1]))
-  assessed |= {"corrected_for": reweighting.differences, "uncorrected": plain, "holds": not reasons}
+  assessed |= {"corrected_for": reweighting.differences, "holds": not reasons}
   warnings = [
     f"The score will not hold for the unlabelled nodes: {reason}. To learn how well the model "
     "does on them, label a random sample of them."

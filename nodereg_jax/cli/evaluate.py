@@ -17,7 +17,6 @@ from nodereg_jax.cli.fit import read_table_flags
 from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.cli.predict import define_model_flags
 from nodereg_jax.config import Reading
-from nodereg_jax.errors import InputError
 
 
 def define(values: flags.FlagValues) -> None:
@@ -33,10 +32,11 @@ def main(values: flags.FlagValues) -> int:
   labels, out = values.labels or None, values.out and pathlib.Path(values.out).expanduser()
   with without_collection():
     from nodereg_jax.classifier import evaluate, saving
+    from nodereg_jax.cli import outputs
     from nodereg_jax.report import fit_summary, terminal
 
   if out:
-    _check_out(out, [*nodes, *edges, *filter(None, [labels])])
+    outputs.check_json(out, [*nodes, *edges, *filter(None, [labels])])
   model = saving.load(values.model)
   with terminal.progress_bar("Predicting") as progress:
     text_progress = functools.partial(progress, title="Embedding text")
@@ -45,17 +45,8 @@ def main(values: flags.FlagValues) -> int:
     )
   warnings = list(result.warnings)
   if out:
-    with storage.output_folder(out.parent):
-      warnings += storage.write_atomically({out: storage.json_bytes(result.summary)})
+    warnings += storage.write_atomically({out: storage.json_bytes(result.summary)})
   fit_summary.print_scores("Test labels, %", result.test)
   terminal.print_warnings(warnings)
   terminal.console().print(result.headline + (f" Wrote {out}" if out else ""))
   return 0
-
-
-def _check_out(out: pathlib.Path, inputs: list[str]) -> None:
-  if out.suffix.lower() != ".json":
-    raise InputError(f"--out is a JSON file, and must end in .json, unlike {out.name!r}.")
-  if out.name == "summary.json":
-    raise InputError("summary.json is fit's; choose another --out.")
-  storage.check_outputs([out], inputs)

@@ -17,7 +17,6 @@ from nodereg_jax.cli.fit import read_table_flags
 from nodereg_jax.cli.imports import without_collection
 from nodereg_jax.cli.predict import define_model_flags
 from nodereg_jax.config import Reading
-from nodereg_jax.errors import InputError
 
 
 def define(values: flags.FlagValues) -> None:
@@ -34,11 +33,12 @@ def main(values: flags.FlagValues) -> int:
   out = values.out and pathlib.Path(values.out).expanduser()
   with without_collection():
     from nodereg_jax.classifier import explain, saving
+    from nodereg_jax.cli import outputs
     from nodereg_jax.report import terminal
     from nodereg_jax.report.explanation import print_explanation
 
   if out:
-    _check_out(out, [*nodes, *edges])
+    outputs.check_json(out, [*nodes, *edges])
   model = saving.load(values.model)
   with terminal.progress_bar("Explaining") as progress:
     result = explain(
@@ -52,18 +52,9 @@ def main(values: flags.FlagValues) -> int:
     )
   warnings = list(result.notes)
   if out:
-    with storage.output_folder(out.parent):
-      warnings += storage.write_atomically({out: storage.json_bytes(result.describe())})
+    warnings += storage.write_atomically({out: storage.json_bytes(result.describe())})
   print_explanation(result)
   terminal.print_warnings(warnings)
   if out:
     terminal.console().print(f"Wrote {out}")
   return 0
-
-
-def _check_out(out: pathlib.Path, inputs: list[str]) -> None:
-  if out.suffix.lower() != ".json":
-    raise InputError(f"--out is a JSON file, and must end in .json, unlike {out.name!r}.")
-  if out.name == "summary.json":
-    raise InputError("summary.json is fit's; choose another --out.")
-  storage.check_outputs([out], inputs)

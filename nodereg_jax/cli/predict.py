@@ -47,11 +47,13 @@ def main(values: flags.FlagValues) -> int:
     from nodereg_jax.report import spreadsheet, terminal
 
   out = pathlib.Path(values.out).expanduser()
-  format, model = _format_of(out, values.format), saving.load(values.model)
+  format, inputs = _format_of(out, values.format), [*nodes, *edges, saving.model_path(values.model)]
+  storage.check_outputs([out], inputs)
+  model = saving.load(values.model)
   positive = asked_class(model.classes, model.label_counts, decisions)
   is_asked = {"shortlist": positive is not None, "embeddings": values.embeddings}
   beside = {name: out.parent / f"{out.stem}_{name}.{format}" for name in is_asked if is_asked[name]}
-  storage.check_outputs([out, *beside.values()], [*nodes, *edges, saving.model_path(values.model)])
+  storage.check_outputs(beside.values(), inputs)
   with storage.output_folder(out.parent):
     with terminal.progress_bar("Predicting") as progress:
       text_progress = functools.partial(progress, title="Embedding text")

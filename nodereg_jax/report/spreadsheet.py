@@ -15,7 +15,6 @@ from nodereg_jax.config import FORMATS
 from nodereg_jax.errors import check_name
 from nodereg_jax.tables.spelling import as_text
 
-
 _TEXT = pa.large_string()
 _IDENTITIES = ("id", "label", "prediction", "runner_up")  # Floats here are names, not amounts.
 # Text that only looks escaped is escaped too, or @bob and '@bob would become the same.

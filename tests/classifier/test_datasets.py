@@ -32,7 +32,7 @@ def fitted(split_dataset):
 def test_test_labels_are_scored_and_reported(fitted, split_dataset, capsys):
   summary, predicted = fitted.summary, fitted.predictions.chosen
   accuracy = np.mean((predicted == split_dataset.labels)[SPLIT.test])
-  assert summary["test"].keys() <= summary["held_out"].keys()
+  assert summary["test"].keys() == summary["held_out"].keys()
   assert summary["test"]["scores"]["accuracy"] == pytest.approx(accuracy)
   assert sum(summary["label_counts"]) == 45 and "45 labels are in no part" in summary["warnings"][0]
   assert not {int(node["id"]) for node in summary["label_next"]} & set(SPLIT.test)

@@ -53,7 +53,10 @@ def test_sets_cover_each_class_that_has_the_labels_for_it():
     held_out = HeldOutLabels(probabilities[rows], classes[rows], np.ones(300))
     sets = held_out.sets(probabilities, probabilities.argmax(axis=1), 0.9)
     covered.append(pd.Series(sets[np.arange(20_000), classes]).groupby(classes).mean())
-    assert held_out.set_thresholds(0.9)[1].tolist() == (np.bincount(classes[rows], None, 4) >= 9).tolist()
+    assert (
+      held_out.set_thresholds(0.9)[1].tolist()
+      == (np.bincount(classes[rows], None, 4) >= 9).tolist()
+    )
   assert np.all(abs(np.mean(covered, axis=0)[:3] - 0.92) < 0.03)
 
 

@@ -48,7 +48,9 @@ def test_a_column_that_cannot_carry_over_is_left_out_and_named(kind):
 
 def test_a_label_in_a_text_goes_and_the_other_words_stay():
   natural = np.where(NODES.id % 40 == 0, " red", "")
-  leaks, dataset = leaks_of(NODES.assign(note=PROSE + np.where(IS_LABELLED, " is " + TRUTH, natural)))
+  leaks, dataset = leaks_of(
+    NODES.assign(note=PROSE + np.where(IS_LABELLED, " is " + TRUTH, natural))
+  )
   dropped = {name for name, kept in zip(dataset.column_names, leaks.kept, strict=True) if not kept}
   assert dropped == {"note: is", "note: blue", "note: green", "note: red"}
   assert "'note'" in leaks.warnings[0]

@@ -24,7 +24,9 @@ def test_the_held_out_table_gives_the_reported_scores(result):
   assert held_out["holds"] and not held_out["corrected_for"] and not result.summary["warnings"]
   scores = held_out["scores"]
   assert scores["accuracy"] == pytest.approx(accuracy_score(table.label, table.prediction))
-  assert scores["macro_f1"] == pytest.approx(f1_score(table.label, table.prediction, average="macro"))
+  assert scores["macro_f1"] == pytest.approx(
+    f1_score(table.label, table.prediction, average="macro")
+  )
   expected = [average_precision_score(table.label == own, table[f"p_{own}"]) for own in CLASSES]
   assert scores["average_precision"] == pytest.approx(expected)
 
@@ -38,13 +40,14 @@ def test_picked_labels_do_not_bias_the_score(result, picked):
   held_out = again.summary["held_out"]
   assert "how hard they are to predict" in held_out["corrected_for"]
   assert abs(held_out["uncorrected"]["accuracy"] - accuracy) > 0.08
-  assert abs(held_out["scores"]["accuracy"] - accuracy) < 0.05
+  low, high = held_out["intervals"]["accuracy"]
+  assert low < accuracy < high and high - low < 0.25
 
 
 def test_labels_from_one_end_of_a_column_get_a_score_that_is_said_not_to_hold():
   summary = fit(with_labels(NODES.a.nlargest(300).index), EDGES).summary
   assert not summary["held_out"]["holds"]
-  assert "will not hold" in summary["warnings"][0] and "'a'" in summary["warnings"][0]
+  assert "will not hold" in summary["warnings"][-1] and "'a'" in summary["warnings"][-1]
 
 
 def test_the_graph_is_credited_only_where_it_helps(result):
@@ -59,7 +62,9 @@ def test_the_graph_is_credited_only_where_it_helps(result):
 
 def test_a_batch_to_label_is_varied_and_of_any_length(result):
   batch = result.label_next(30)
-  assert batch.id.is_unique and batch.id.min() >= 300 and (batch.prediction != batch.runner_up).all()
+  assert (
+    batch.id.is_unique and batch.id.min() >= 300 and (batch.prediction != batch.runner_up).all()
+  )
   assert batch.prediction.value_counts().reindex(CLASSES).min() >= 4
   assert batch.confidence.mean() < result.predictions.confidence[300:].mean()
   assert result.label_next(10).equals(batch[:10])

@@ -20,7 +20,8 @@ def tables(tmp_path):
 
 def test_fit_then_predict_in_a_new_process(nodereg, tables, tmp_path):
   done = nodereg("fit", *tables, f"--out={tmp_path}/fit", "--embeddings")
-  assert (done.returncode, done.stderr) == (0, "") and "Majority class" in done.stdout
+  assert done.returncode == 0 and "Majority class" in done.stdout
+  assert "apostrophe" in done.stderr and done.stderr.count("\n") == 1
   first = read(tmp_path / "fit/predictions.csv")
   assert first.columns[:3].tolist() == ["id", "prediction", "confidence"]
   assert first.id[:7].tolist() == [
@@ -33,16 +34,24 @@ def test_fit_then_predict_in_a_new_process(nodereg, tables, tmp_path):
     "-5",
   ]
   assert set(first.prediction) == {"cat", "'=dog", "<i>eel</i>"}
-  np.testing.assert_allclose(first.iloc[:, 3:].sum(axis=1), 1, atol=1e-5)
+  np.testing.assert_allclose(first.filter(regex="^p_").sum(axis=1), 1, atol=1e-5)
   assert read(tmp_path / "fit/embeddings.csv").id.equals(first.id)
   suspects = read(tmp_path / "fit/suspect_labels.csv")
   assert suspects.suspicion.is_monotonic_decreasing and set(suspects.label) == set(first.prediction)
   page = (tmp_path / "fit/report.html").read_text("utf-8")
   assert "&lt;i&gt;eel" in page and not any(x in page for x in ("<i>", "<b>x", "http", "<script"))
 
-  done = nodereg("predict", f"--model={tmp_path}/fit", *tables, f"--out={tmp_path}/again.csv")
-  assert (done.returncode, done.stderr) == (0, "")
-  pd.testing.assert_frame_equal(read(tmp_path / "again.csv"), first, atol=1e-5)
+  assert len(read(tmp_path / "fit/label_next.csv")) == 50
+  assert len(read(tmp_path / "fit/held_out.csv")) == 60
+
+  asked = f"--out={tmp_path}/again.parquet", "--coverage=0.9", "--positive=cat", "--recall=0.5"
+  done = nodereg("predict", f"--model={tmp_path}/fit", *tables, *asked)
+  assert (done.returncode, done.stderr) == (0, "") and "at least 50%" in done.stdout
+  again = pd.read_parquet(tmp_path / "again.parquet")
+  assert again.id.equals(first.id_key.str.removeprefix("id:").rename("id"))
+  np.testing.assert_allclose(again.filter(regex="^p_"), first.filter(regex="^p_"), atol=1e-5)
+  assert all(map(str.__contains__, again.prediction_set, again.prediction))
+  assert set(pd.read_parquet(tmp_path / "again_shortlist.parquet").id) < set(again.id[60:])
 
 
 def test_a_graph_in_pieces(nodereg, tmp_path, monkeypatch):

@@ -228,12 +228,3 @@ def test_categories_match_in_any_spelling(read_columns):
 
 def test_text_is_pointed_to_the_text_model(read_columns):
   assert "--text_model" in describe_columns(read_columns(note=WORDS).schema)[-1]["read_as"]
-
-
-@pytest.mark.parametrize("elsewhere, kind", [("", "ignored"), ("p", "categorical")])
-def test_a_column_that_restates_the_label_is_named(read, elsewhere, kind):
-  rows = [(i, "pq"[i % 2], i % 7, i % 2) for i in range(30)]
-  rows += [(i, elsewhere, 1, "") for i in range(30, 60)]
-  found = read(csv("id,copy,other,label", rows), "u,v\n0,1\n")
-  assert len(found.warnings) == 1 and "'copy'" in found.warnings[0]
-  assert kinds(found)["copy"] == kind

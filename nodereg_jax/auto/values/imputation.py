@@ -15,7 +15,7 @@ from nodereg_jax.auto.local import LocalModel
 from nodereg_jax.auto.values.changes import with_values
 from nodereg_jax.auto.values.profile import ColumnProfile, Unfamiliar
 
-_DRAWS, _ROUNDS = 8, 3
+_DRAWS, _ROUNDS = 8, 6
 _OUTLIER_SHARE = 0.02  # So few extreme values may be real, and mean what large ones do.
 
 

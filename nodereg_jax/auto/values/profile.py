@@ -145,7 +145,13 @@ def _fit_limits(
   everyone = everyone[dataset.kind_of_node == 0] if dataset.kind_of_node.any() else everyone
   known = dense_columns(labelled, is_number)
   overall, of_labels = _limits(everyone), _limits(known)
-  beyond = _outside(dense_columns(others, is_number), of_labels).sum(axis=0)
+  x, ends = (
+    dense_columns(others, is_number),
+    np.array([np.fmin.reduce(known), np.fmax.reduce(known)]),
+  )
+  beyond = _outside(x, of_labels).sum(axis=0)
+  # Without a gap, these are the same quantity's other values, and a trend may well go on there.
+  beyond *= _outside(x, ends).sum(axis=0) < 1.5 * beyond
   is_unlike = _is_excess(beyond / max(others.shape[0], 1), 0, labelled.shape[0])
   has_a_range = np.sum(np.diff(np.sort(known[:_SAMPLED_LABELS], axis=0), axis=0) > 0, axis=0) > 3
   return np.where(is_unlike & has_a_range, of_labels, overall)
