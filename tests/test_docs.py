@@ -21,7 +21,9 @@ def test_links_resolve_and_examples_run(page, tmp_path, monkeypatch):
     titles = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8")) if anchor else [""]
     assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles], anchor
   monkeypatch.chdir(tmp_path)
-  exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": __name__})
+  code = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+  if "DIR/" not in code:  # `tests/cli/test_guide.py` runs the page that needs real data.
+    exec(code, {"__name__": __name__})
 
 
 def test_the_reference_has_every_flag_method_and_loss():

@@ -9,6 +9,7 @@ import numpy as np
 from nodereg_jax.classifier import display
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.classifier.predictions import Predictions
+from nodereg_jax.classifier.scores import majority_warnings
 from nodereg_jax.classifier.split import HiddenLabels
 from nodereg_jax.config import Reading
 from nodereg_jax.errors import InputError
@@ -127,7 +128,7 @@ def evaluate(
   hidden = HiddenLabels(rows[is_scored], np.searchsorted(kept, given.classes[is_scored]), causes)
   test = hidden.assess(predictions.probabilities, predictions.chosen)
   assert test is not None
-  warnings = [*predictions.notes, *causes]
+  warnings = [*predictions.notes, *causes, *majority_warnings(test)]
   if unknown := classes[num_known:]:
     warnings.append(
       "The model lacks these classes, so they are never predicted and count as errors: "
