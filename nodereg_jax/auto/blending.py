@@ -32,33 +32,36 @@ class Blender(NamedTuple):
 
   def balanced(self, situation: Situation) -> Blend:
     """Its logits take all classes to be equally likely."""
-    return self._fitted(situation.allows(self.held.experts), self._rows_for(situation))
+    return self._fitted(situation.allows(self.held.experts), *self._examples(situation))
 
   def calibrated(self, situation: Situation, balanced: Blend | None = None) -> Blend:
     """With the temperature and the situation's class shares folded in."""
-    rows, balanced = self._rows_for(situation), balanced or self.balanced(situation)
-    return self._with_calibration(balanced, rows, self._shares_in(situation))
+    balanced = balanced or self.balanced(situation)
+    return self._with_calibration(balanced, *self._examples(situation), self._shares_in(situation))
 
   def without_edges(self) -> Blend:
     """Calibrated for any node, if the graph had no edges."""
-    balanced = self._fitted(Situation.ISOLATED.allows(self.held.experts), self.rows)
-    return self._with_calibration(balanced, self.rows, self.shares)
+    examples = self.held.log_probs[:, self.rows], self.held.classes[self.rows]
+    allowed = np.array([not expert.reads_edges for expert in self.held.experts])
+    return self._with_calibration(self._fitted(allowed, *examples), *examples, self.shares)
 
-  def _rows_for(self, situation: Situation) -> np.ndarray:
+  def _examples(self, situation: Situation) -> tuple[np.ndarray, np.ndarray]:
+    """The experts' log-probabilities and the classes, of rows that stand for a situation."""
+    if situation == Situation.ISOLATED:
+      return self.held.if_isolated[:, self.rows], self.held.classes[self.rows]
     own = self.rows & (self.situations == situation)
-    # Experts that read no edges have more to learn from all the labels than from a few.
-    is_enough = own.sum() >= _MIN_OWN_ROWS and situation != Situation.ISOLATED
-    return own if is_enough else self.rows
+    rows = own if own.sum() >= _MIN_OWN_ROWS else self.rows
+    return self.held.log_probs[:, rows], self.held.classes[rows]
 
-  def _fitted(self, allowed: np.ndarray, rows: np.ndarray) -> Blend:
-    held = self.held
+  def _fitted(self, allowed: np.ndarray, log_probs: np.ndarray, classes: np.ndarray) -> Blend:
     if not allowed.any():
       return Blend(np.zeros(len(allowed)), np.zeros(len(self.shares)))
-    return fit_blend(held.log_probs[:, rows], held.classes[rows], held.priors, allowed)[0]
+    return fit_blend(log_probs, classes, self.held.priors, allowed)[0]
 
-  def _with_calibration(self, blend: Blend, rows: np.ndarray, shares: np.ndarray) -> Blend:
-    logits = blend(self.held.log_probs[:, rows])
-    scale, log_shares = calibrate(logits, self.held.classes[rows], shares, self.information)
+  def _with_calibration(
+    self, blend: Blend, log_probs: np.ndarray, classes: np.ndarray, shares: np.ndarray
+  ) -> Blend:
+    scale, log_shares = calibrate(blend(log_probs), classes, shares, self.information)
     return Blend(scale * blend.weights, scale * blend.offsets + log_shares)
 
   def _shares_in(self, situation: Situation) -> np.ndarray:

@@ -42,6 +42,7 @@ class HeldOut:
     experts: Those that went through every fold.
     parameters: For each of them, each fold's.
     log_probs: `[experts, rows, classes]`.
+    if_isolated: The same without the rows' edges, from the experts that suit such nodes.
     unlabelled: `[experts, sample, classes]`: the same models' opinions of some unlabelled nodes.
     unlabelled_nodes: `[sample]`.
     unlabelled_folds: `[sample]`: whose models gave the opinion.
@@ -54,6 +55,7 @@ class HeldOut:
   experts: list[Expert]
   parameters: list[list[Parameters]]
   log_probs: np.ndarray
+  if_isolated: np.ndarray
   unlabelled: np.ndarray
   unlabelled_nodes: np.ndarray
   unlabelled_folds: np.ndarray
@@ -73,6 +75,7 @@ class HeldOut:
       experts=self.experts + other.experts,
       parameters=self.parameters + other.parameters,
       log_probs=np.concatenate([self.log_probs, other.log_probs]),
+      if_isolated=np.concatenate([self.if_isolated, other.if_isolated]),
       unlabelled=np.concatenate([self.unlabelled, other.unlabelled]),
       dropped=[pair for pair in self.dropped if pair[0] not in other.experts],
     )
@@ -161,10 +164,12 @@ def cross_validate(
   no_rows = np.zeros((0, graph.num_classes), np.float32)
   nodes = np.concatenate([np.zeros(0, int), *runner.nodes])
   samples = runner.unlabelled[: holdout.num_folds]
+  log_probs = np.stack([np.vstack([no_rows, *result.held_out]) for result in kept])
   return HeldOut(
     experts=[result.expert for result in kept],
     parameters=[result.parameters for result in kept],
-    log_probs=np.stack([np.vstack([no_rows, *result.held_out]) for result in kept]),
+    log_probs=log_probs,
+    if_isolated=_if_isolated(graph, kept, runner.nodes, log_probs),
     unlabelled=np.stack([np.vstack([no_rows, *result.unlabelled]) for result in kept]),
     unlabelled_nodes=np.concatenate([np.zeros(0, int), *samples]),
     unlabelled_folds=np.repeat(np.arange(len(samples)), np.fromiter(map(len, samples), int)),
@@ -173,6 +178,24 @@ def cross_validate(
     folds=holdout.folds[nodes],
     dropped=[(result.expert, result.held_out[0]) for result in dropped],
   )
+
+
+def _if_isolated(
+  graph: GraphFeatures,
+  results: Sequence[_ExpertFolds],
+  folds: Sequence[np.ndarray],
+  log_probs: np.ndarray,
+) -> np.ndarray:
+  """`log_probs`, predicted again without edges where that suits an expert and changes anything."""
+  log_probs, start = log_probs.copy(), 0
+  for fold, nodes in enumerate(folds):
+    alone, no_labels = graph.without_edges(nodes), np.full(len(nodes), -1)
+    for own, (expert, parameters, *_) in zip(log_probs, results, strict=True):
+      if expert.reads_edges and expert.suits_isolated_nodes:
+        logits = expert.predict(alone, parameters[fold], no_labels).logits
+        own[start : start + len(nodes)] = floored_log_probs(logits)
+    start += len(nodes)
+  return log_probs
 
 
 def _worth_their_cost(

@@ -18,7 +18,7 @@ class Situation(enum.IntEnum):
   def allows(self, experts: Sequence[Expert]) -> np.ndarray:
     """The experts whose inputs such a node has."""
     if self == Situation.ISOLATED:
-      return np.array([not expert.reads_edges for expert in experts])
+      return np.array([expert.suits_isolated_nodes for expert in experts])
     return np.array([self == Situation.CONNECTED or expert.is_portable for expert in experts])
 
 

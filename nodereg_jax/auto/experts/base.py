@@ -94,6 +94,11 @@ class Expert:
     return not set(self.blocks) <= EDGE_FREE_BLOCKS
 
   @property
+  def suits_isolated_nodes(self) -> bool:
+    """Whether what it has learned also applies to a node's own features, without any neighbours."""
+    return not self.reads_edges
+
+  @property
   def is_portable(self) -> bool:
     """Whether it works on nodes with no path to the ones that it was trained on."""
     return not self.reads_labels and "positions" not in self.blocks

@@ -13,7 +13,7 @@ import numpy as np
 from nodereg_jax.auto import costs
 from nodereg_jax.auto.experts.base import Expert, Output, Parameters
 from nodereg_jax.auto.features.edges import ALL, Nodes
-from nodereg_jax.auto.features.graph import GraphFeatures
+from nodereg_jax.auto.features.graph import EDGE_FREE_BLOCKS, SMOOTHED_BLOCKS, GraphFeatures
 from nodereg_jax.auto.holdout import labelled_sample
 from nodereg_jax.training import Callbacks
 
@@ -87,6 +87,11 @@ class _Linear(Expert):
     products = 2 * bool(self.smoothing) + self.reads_labels
     dense = rows * size.classes * (4 * width * costs.FLOP + 4 * costs.STREAMED)
     return dense + products * costs.product_seconds(size.along(self.relation), size.classes)
+
+  @property
+  def suits_isolated_nodes(self) -> bool:
+    """Smoothed features are on the scale of a node's own, and few labels go further on them."""
+    return self.relation is None and set(self.blocks) <= EDGE_FREE_BLOCKS | SMOOTHED_BLOCKS
 
   def _fit_together(
     self, graph: GraphFeatures, label_sets: Sequence[np.ndarray], seed: int

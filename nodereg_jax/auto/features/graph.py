@@ -25,6 +25,7 @@ from nodereg_jax.data.dataset import Dataset, FeatureKind
 
 LABEL_BLOCKS = ("labels", "relation_labels")
 EDGE_FREE_BLOCKS = {"own", "bins", "numbers", "columns", "alone"}
+SMOOTHED_BLOCKS = {"nearby", "similar", "propagated"}
 _STRUCTURAL_BLOCKS = {"roles", "role_bins", "positions"}  # These read no features.
 _MAX_COLUMNS = 1000
 _Builders = dict[tuple[str, str | None], Callable[[], np.ndarray]]  # By block and relation.
@@ -91,6 +92,15 @@ class GraphFeatures:
     other = GraphFeatures(dataset, self.spec, transforms, self.num_classes)
     other._built = self._structural_blocks(originals)
     return other
+
+  def without_edges(self, nodes: np.ndarray) -> "GraphFeatures":
+    """Some nodes, each on its own."""
+    none = sp.csr_array((len(nodes), len(nodes)), dtype=np.float32)
+    relations = dict.fromkeys(self.dataset.relations, none)
+    dataset = dataclasses.replace(self.dataset.subgraph(nodes), adjacency=none, relations=relations)
+    return GraphFeatures(
+      dataset, self.spec, Transforms(self._transforms.statistics), self.num_classes
+    )
 
   def edges(self, relation: str | None = None) -> Edges:
     return self._edges if relation is None else self.relations[relation]
