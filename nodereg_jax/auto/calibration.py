@@ -10,6 +10,7 @@ _MIN_SAMPLE = 30  # Fewer labels cannot show that they were drawn at random.
 _TRUSTED_SAMPLE = 100  # Of unlabelled nodes.
 _CHANCE = 0.002  # Of taking a random sample for something else.
 _SCALE_PULL = 2.0  # In units of one label's loss.
+_BLEND_FREEDOM = 3.0  # Its effective number of parameters.
 _PRIOR_BELIEF = 0.3  # That the logits say something. It never falls lower, so they still rank.
 
 
@@ -83,10 +84,13 @@ def calibrate(
   best, step = scipy.optimize.minimize_scalar(loss, bounds=(-3, 2)), 0.1
   # The evidence for a signal, by Laplace's approximation.
   curvature = (loss(best.x - step) + loss(best.x + step) - 2 * best.fun) / step**2
-  evidence = data_loss(0) - best.fun - np.log(max(curvature / _SCALE_PULL, 1)) / 2
+  unexplained = data_loss(0)
+  evidence = unexplained - best.fun - np.log(max(curvature / _SCALE_PULL, 1)) / 2
   belief = scipy.special.expit(evidence + scipy.special.logit(_PRIOR_BELIEF))
-  belief = max(belief, _PRIOR_BELIEF) if len(classes) else 1
-  return Calibration(np.exp(best.x) * belief, log_shares)
+  # The blend was fitted to these labels too (van Houwelingen and le Cessie's shrinkage).
+  optimism = _BLEND_FREEDOM / max(2 * (unexplained - data_loss(np.exp(best.x))), 1e-9)
+  shrinkage = max(min(belief, 1 - optimism), _PRIOR_BELIEF) if len(classes) else 1
+  return Calibration(np.exp(best.x) * shrinkage, log_shares)
 
 
 def _is_quota(counts: np.ndarray) -> bool:

@@ -16,6 +16,8 @@ from nodereg_jax.data import Dataset
 from nodereg_jax.tables.table import listed
 
 _NOTABLE_SHARE = 0.1
+_CORRELATED = 0.85  # The folds share their training labels, so their errors are not independent.
+_LEARNING = 0.07  # The final model has more labels than a fold's, and about this much less error.
 
 
 class Validation(NamedTuple):
@@ -61,8 +63,15 @@ def validate(fitted: auto.Fitted, selecting_columns: list[str]) -> Validation:
   if not len(classes):
     return Validation(labels, found.classes, None, [])
   assessed = scores.assess(
-    found.probabilities, found.classes, classes, labels.weights, information=fitted.information
+    found.probabilities,
+    found.classes,
+    classes,
+    labels.weights,
+    information=_CORRELATED * fitted.information,
   )
+  for name in ("accuracy", "balanced_accuracy", "macro_f1"):
+    low, high = assessed["intervals"][name]
+    assessed["intervals"][name] = [low, high + _LEARNING * (1 - high)]
   assessed |= {"corrected_for": reweighting.differences, "holds": not reasons}
   warnings = [
     f"The score will not hold for the unlabelled nodes: {reason}. To learn how well the model "
