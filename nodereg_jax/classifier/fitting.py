@@ -138,7 +138,7 @@ def _fit_graph(
   dataset, schema, kept_features = without_leaks(dataset, inputs.schema, leaks)
 
   fitted = auto.fit(dataset, config, directed=reading.directed, callbacks=callbacks)
-  validation = validate(fitted, leaks.selecting_columns)
+  validation = validate(fitted, leaks.doubts)
   held_out = validation.labels.thinned() if validation.assessed else None
   reading = dataclasses.replace(
     reading, environment=inputs.environment_column, directed=fitted.model.spec.directed

@@ -13,7 +13,6 @@ from nodereg_jax.classifier.identities import class_array, id_columns
 from nodereg_jax.classifier.predictions import chosen_probabilities, probability_columns
 from nodereg_jax.classifier.reweighting import Reweighting, reweight
 from nodereg_jax.data import Dataset
-from nodereg_jax.tables.table import listed
 
 _NOTABLE_SHARE = 0.1
 _CORRELATED = 0.85  # The folds share their training labels, so their errors are not independent.
@@ -52,11 +51,11 @@ class Validation(NamedTuple):
     return frame.take(np.argsort(places)).reset_index(drop=True)
 
 
-def validate(fitted: auto.Fitted, selecting_columns: list[str]) -> Validation:
-  """`selecting_columns` are those in which the labelled and the other nodes hardly overlap."""
+def validate(fitted: auto.Fitted, doubts: list[str]) -> Validation:
+  """`doubts` are reasons, found in the input, why the score will not hold."""
   found, classes = auto.held_out_predictions(fitted), fitted.held_out.classes
   reweighting = reweight(fitted, found)
-  reasons = _why_it_will_not_hold(fitted, reweighting, selecting_columns)
+  reasons = doubts + _why_it_will_not_hold(fitted, reweighting)
   if reasons:  # Weights would only blur what the score does say of the labelled nodes.
     reweighting = Reweighting(np.ones(len(classes)), [], False)
   labels = HeldOutLabels(found.probabilities, classes, reweighting.weights)
@@ -81,15 +80,11 @@ def validate(fitted: auto.Fitted, selecting_columns: list[str]) -> Validation:
   return Validation(labels, found.classes, assessed, warnings + scores.majority_warnings(assessed))
 
 
-def _why_it_will_not_hold(
-  fitted: auto.Fitted, reweighting: Reweighting, selecting_columns: list[str]
-) -> list[str]:
+def _why_it_will_not_hold(fitted: auto.Fitted, reweighting: Reweighting) -> list[str]:
   graph, labels, situations, _ = fitted.scored.inputs
   is_target, reasons = (labels < 0) & (graph.dataset.kind_of_node == 0), []
   if not is_target.any():
     return []
-  if selecting_columns:
-    reasons.append(f"their values of {listed(selecting_columns)} lie beyond the labelled nodes'")
   if (share := is_target[fitted.scored.imputed].sum() / is_target.sum()) > _NOTABLE_SHARE:
     reasons.append(f"{share:.0%} of them have values that no labelled node has")
   for situation, lack in (Situation.UNREACHED, "path to a label"), (Situation.ISOLATED, "edges"):

@@ -87,7 +87,7 @@ def test_good_columns_stay_when_a_rare_class_has_half_of_the_labels(seed):
     "note": PROSE,
   })  # fmt: skip
   leaks, _ = leaks_of(nodes)
-  assert leaks.kept.all() and not leaks.selecting_columns
+  assert leaks.kept.all() and not leaks.doubts
 
 
 def test_a_model_needs_no_column_that_was_left_out(tmp_path):
