@@ -2,8 +2,10 @@
 
 import numpy as np
 import scipy.sparse as sp
+import scipy.spatial
 import scipy.special
 
+from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.fingerprints import feature_hashes, neighbor_hashes, scrambled
 from nodereg_jax.auto.holdout import Holdout, by_environment, keeping_together, stratified_folds
 from nodereg_jax.auto.situations import connected_components
@@ -12,25 +14,30 @@ from nodereg_jax.data import Dataset
 _MAX_COPIES = 10  # More nodes that are all alike share a default value, or a hub.
 _MIN_DEGREE = 3  # Fewer neighbours are often the same by chance.
 _MAX_SHARE_IN_CROWDS = 0.5
+_MIN_NODES, _SAMPLE, _MAX_LABELS, _DIMENSIONS = 20, 200, 20_000, 8
+_NEAR, _MIN_SHARE_NEAR = 0.2, 0.4
 _NOTABLE_SHARE = 0.2
 _MIN_EXCESS, _CHANCE = 0.05, 0.01
 
 
 def default_holdout(
-  dataset: Dataset, undirected: sp.csr_array, components: np.ndarray, seed: int
+  graph: GraphFeatures, components: np.ndarray, seed: int
 ) -> tuple[Holdout, list[str]]:
   """Stratified folds or whole environments, and what the user should know about them."""
+  dataset = graph.dataset
   labels, notes = dataset.labels, list[str]()
   if dataset.environments is not None:  # A copy in another environment is a real help.
     return by_environment(dataset.environments, labels, seed), notes
   holdout, is_target = stratified_folds(labels, seed), (labels < 0) & (dataset.kind_of_node == 0)
-  groups = duplicate_groups(dataset, undirected)
+  groups = duplicate_groups(dataset, graph.edges().undirected)
+  if graph.available("own"):
+    groups = _merged(groups, near_duplicate_groups(graph.block("own"), labels >= 0, is_target))
   copies = np.sum(np.bincount(groups[labels >= 0])[groups[labels >= 0]] > 1)
   if copies > max(_NOTABLE_SHARE * np.sum(labels >= 0), 2):
     notes.append(
       f"{copies:,} of {np.sum(labels >= 0):,} labelled nodes are duplicates of each other, with "
-      "the same features or the same neighbours. They were held out together, so that no copy "
-      "gives away another's label."
+      "nearly the same features or the same neighbours. They were held out together, so that no "
+      "copy gives away another's label."
     )
   holdout = keeping_together(holdout, groups, labels)
   if (joined := component_groups(components, labels, is_target, seed)) is not None:
@@ -65,6 +72,28 @@ def duplicate_groups(dataset: Dataset, undirected: sp.csr_array) -> np.ndarray:
   ]
   first, second = np.hstack(pairs)
   return _linked(first, second, size)
+
+
+def near_duplicate_groups(
+  x: np.ndarray, is_labelled: np.ndarray, is_target: np.ndarray
+) -> np.ndarray:
+  """Joins labelled nodes, if many are far nearer to another than the targets are to any."""
+  rng, labelled, alone = np.random.default_rng(0), np.flatnonzero(is_labelled), np.arange(len(x))
+  targets = rng.permutation(np.flatnonzero(is_target))[:_SAMPLE]
+  if len(targets) < _MIN_NODES or not _MIN_NODES <= len(labelled) <= _MAX_LABELS:
+    return alone
+  projection = rng.normal(size=(x.shape[1], _DIMENSIONS)).astype(np.float32)
+  points = x[labelled] @ projection
+  tree = scipy.spatial.KDTree(points)
+  radius = _NEAR * np.median(tree.query(x[targets] @ projection)[0])
+  nearest = tree.query(rng.permutation(points)[:_SAMPLE], [2], distance_upper_bound=radius)[0]
+  if not radius or np.isfinite(nearest).mean() < _MIN_SHARE_NEAR:
+    return alone
+  distances, others = tree.query(points, _MAX_COPIES, distance_upper_bound=radius)
+  rows, ranks = np.nonzero(np.isfinite(distances))
+  groups = _linked(labelled[rows], labelled[others[rows, ranks]], len(x))
+  # One large group is no set of copies, but labels from one corner of the features.
+  return groups if np.bincount(groups).max() <= max(len(labelled) / 10, 2) else alone
 
 
 def component_groups(

@@ -26,6 +26,7 @@ from nodereg_jax.auto.features.edge_choice import choose_edges
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.features.transforms import FittingTransforms
+from nodereg_jax.auto.few_edges import FewEdges
 from nodereg_jax.auto.grouping import default_holdout
 from nodereg_jax.auto.holdout import Holdout
 from nodereg_jax.auto.model import Inputs, Model, Prediction, Scored
@@ -119,7 +120,7 @@ def fit(
   undirected = graph.edges().undirected
   components, notes = connected_components(undirected), list[str]()
   if holdout is None:
-    holdout, notes = default_holdout(training, undirected, components, config.seed)
+    holdout, notes = default_holdout(graph, components, config.seed)
 
   def validate(experts: list[Expert], start: int, end: int) -> HeldOut:
     progress = callbacks.part(start, end, 100)
@@ -160,6 +161,10 @@ def fit(
   score, targets = config.optimize or "macro_f1", _nodes_to_predict(dataset, held, holdout)
   decision = fit_decision(scored.probabilities[targets], score, shares_are_known=shares.is_random)
   model = dataclasses.replace(model, decision=decision)
+  if len(blends) > Situation.ISOLATED:
+    likeliest, has_class = scored.probabilities.argmax(axis=1), training.kind_of_node == 0
+    few_edges = FewEdges.fit(undirected, labels, likeliest, has_class)
+    model = dataclasses.replace(model, few_edges=few_edges)
   return Fitted(
     model=model,
     prediction=model.decide(scored),

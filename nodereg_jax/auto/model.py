@@ -14,6 +14,7 @@ from nodereg_jax.auto.features.columns import to_float32
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.features.spec import FeatureSpec
 from nodereg_jax.auto.features.transforms import Transforms
+from nodereg_jax.auto.few_edges import FewEdges
 from nodereg_jax.auto.local import LocalModel
 from nodereg_jax.auto.shift.correction import ShiftCorrection
 from nodereg_jax.auto.shift.environments import environment_names
@@ -32,6 +33,7 @@ from nodereg_jax.errors import InputError
 from nodereg_jax.tables.table import listed
 
 _LOCAL_NODES, _LOCAL_NODES_PER_TARGET = 5000, 20
+_MOST_EDGES = 0.9
 
 
 class Prediction(NamedTuple):
@@ -42,6 +44,7 @@ class Prediction(NamedTuple):
     classes: `[nodes]`: the decision.
     embeddings: `[nodes, width]`.
     was_trained_on: `[nodes]`: whether the model knows the node's label.
+    is_unusual: `[nodes]`: whether it is in another situation than a well-connected training node.
     notes: What the user should know about them.
   """
 
@@ -49,6 +52,7 @@ class Prediction(NamedTuple):
   classes: np.ndarray
   embeddings: np.ndarray
   was_trained_on: np.ndarray
+  is_unusual: np.ndarray
   notes: list[str]
 
 
@@ -60,12 +64,14 @@ class Inputs(NamedTuple):
     labels: The training labels that apply to it, and otherwise -1.
     situations: Each node's `Situation`.
     notes: What the user should know about it.
+    lacking_edges: The nodes with fewer edges than the model is calibrated for.
   """
 
   graph: GraphFeatures
   labels: np.ndarray
   situations: np.ndarray
   notes: list[str]
+  lacking_edges: np.ndarray = np.zeros(0, int)
 
 
 class Scored(NamedTuple):
@@ -101,6 +107,7 @@ class Model:
     ensemble: Gives calibrated logits.
     decision: From probabilities to classes.
     training_graph: Its labels and positions.
+    few_edges: For new nodes with few of them, if the model can do without edges.
   """
 
   origins: np.ndarray
@@ -111,6 +118,7 @@ class Model:
   ensemble: Ensemble
   decision: Decision
   training_graph: TrainingGraph
+  few_edges: FewEdges | None = None
 
   @property
   def needs_environments(self) -> bool:
@@ -123,18 +131,9 @@ class Model:
   def prepare(self, dataset: Dataset) -> Inputs:
     self._check(dataset)
     training, size = self.training_graph, len(dataset.labels)
-    notes, last_notes = list[str](), describe.on_small_environments(self.correction, dataset)
-    dataset = self._with_corrected_features(dataset)
-    found, is_another_day = find_training_nodes(training, dataset), False
-    if self.profile:
-      changes = find_changes(self.profile, training.classes, found, dataset)
-      dataset = dataclasses.replace(dataset, features=changes.in_former_units(dataset.features))
-      if is_another_day := bool(changes.changed):
-        found[:] = -1
-      notes += describe.on_changes(changes, self.profile)
-
-    known, num_classes = KnownNodes.of(training, found, size), len(self.decision.weights)
-    graph = GraphFeatures(dataset, self.spec, Transforms(self.statistics), num_classes, known)
+    last_notes = describe.on_small_environments(self.correction, dataset)
+    graph, found, notes, is_another_day = self._recognized(self._with_corrected_features(dataset))
+    known = KnownNodes.of(training, found, size)
     undirected, reaches_label = graph.edges().undirected, np.zeros(size, bool)
     reaches_label[found[(found >= 0) & training.reaches_label]] = True
     if len(self.ensemble.blends) == 1 and not reaches_label.any():
@@ -143,12 +142,16 @@ class Model:
         "edges here. Pass the training edges with the new ones, or run fit on this graph."
       )
     situations = find_situations(connected_components(undirected), reaches_label)
-    notes += describe.on_part_of_graph(found, share_of_edges_present(training, found, undirected))
     if training.edges.size and not is_another_day:
       notes += self._situation_notes(situations, known.is_known, dataset)
     if len(self.ensemble.blends) <= Situation.ISOLATED:
       situations[reaches_label] = Situation.CONNECTED
-    return Inputs(graph, known.classes, situations, notes + last_notes)
+
+    degrees, is_new = np.diff(undirected.indptr), ~known.is_known & (dataset.kind_of_node == 0)
+    usual = self.few_edges.usual_degree if self.few_edges else 0
+    lacking_edges = np.flatnonzero(is_new & (degrees > 0) & (degrees < usual))
+    notes += describe.on_few_edges(len(lacking_edges), int(is_new.sum()))
+    return Inputs(graph, known.classes, situations, notes + last_notes, lacking_edges)
 
   def score(self, inputs: Inputs) -> Scored:
     given = inputs.graph.dataset
@@ -165,15 +168,51 @@ class Model:
       most = max(_LOCAL_NODES, _LOCAL_NODES_PER_TARGET * len(nodes))
       local = LocalModel(self.ensemble, *inputs[:3], nodes, logits[nodes], most)
       probabilities[nodes] = imputer.probabilities(local, given.features, logits.shape[1])
+    if self.few_edges and len(lacking := inputs.lacking_edges):
+      trust = self.few_edges.trust(np.diff(inputs.graph.edges().undirected.indptr)[lacking])[
+        :, None
+      ]
+      alone = self._without_edges(inputs.graph, lacking)
+      probabilities[lacking] = trust * probabilities[lacking] + (1 - trust) * alone
     assert embedded.embeddings is not None
     return Scored(inputs, logits, probabilities, nodes, embedded.logits, embedded.embeddings)
 
   def decide(self, scored: Scored) -> Prediction:
     classes, inputs = self.decision(scored.probabilities), scored.inputs
-    was_trained_on = inputs.labels >= 0
+    is_unusual = inputs.situations != Situation.CONNECTED
+    is_unusual[np.append(scored.imputed, inputs.lacking_edges)] = True
     return Prediction(
-      scored.probabilities, classes, scored.embeddings, was_trained_on, inputs.notes
+      scored.probabilities, classes, scored.embeddings, inputs.labels >= 0, is_unusual, inputs.notes
     )
+
+  def _recognized(self, dataset: Dataset) -> tuple[GraphFeatures, np.ndarray, list[str], bool]:
+    """The graph in the training units, and in it the training nodes whose labels apply.
+
+    Also the notes on that, and whether it is the training graph on another day.
+    """
+    training, transforms = self.training_graph, Transforms(self.statistics)
+
+    def features_of(dataset: Dataset, found: np.ndarray) -> GraphFeatures:
+      known = KnownNodes.of(training, found, len(dataset.labels))
+      return GraphFeatures(dataset, self.spec, transforms, len(self.decision.weights), known)
+
+    found = find_training_nodes(training, dataset)
+    graph = features_of(dataset, found)
+    share = share_of_edges_present(training, found, graph.edges().undirected)
+    notes = describe.on_part_of_graph(found, share) if share < _MOST_EDGES else []
+    if self.profile is None:
+      return graph, found, notes, False
+    changes = find_changes(self.profile, training.classes, found, dataset, share < _MOST_EDGES)
+    if changes.stale or changes.conversions:
+      found = np.full_like(found, -1) if changes.stale else found
+      features = changes.in_former_units(dataset.features)
+      graph = features_of(dataclasses.replace(dataset, features=features), found)
+    return graph, found, notes + describe.on_changes(changes, self.profile), bool(changes.stale)
+
+  def _without_edges(self, graph: GraphFeatures, nodes: np.ndarray) -> np.ndarray:
+    no_labels, isolated = np.full(len(nodes), -1), np.full(len(nodes), Situation.ISOLATED)
+    logits = self.ensemble.logits(graph.without_edges(nodes), no_labels, isolated)
+    return scipy.special.softmax(logits, axis=1)
 
   def _with_corrected_features(self, dataset: Dataset) -> Dataset:
     features = to_float32(dataset.features, self.origins)

@@ -7,13 +7,13 @@ import numpy as np
 from nodereg_jax.auto.shift.correction import MIN_NODES, ShiftCorrection
 from nodereg_jax.auto.shift.environments import environment_names
 from nodereg_jax.auto.situations import Situation
-from nodereg_jax.auto.values.changes import Changes
+from nodereg_jax.auto.values.changes import Changes, Conversion
 from nodereg_jax.auto.values.profile import ColumnProfile, Unfamiliar
 from nodereg_jax.data import Dataset
 from nodereg_jax.tables.table import listed
 
 _NAMED_COLUMNS = 5
-_MOST_EDGES = 0.9
+_NOTABLE_SHARE = 0.5
 
 
 def on_situations(situations: np.ndarray, is_calibrated: bool) -> list[str]:
@@ -35,8 +35,6 @@ def on_situations(situations: np.ndarray, is_calibrated: bool) -> list[str]:
 
 
 def on_part_of_graph(found: np.ndarray, share_of_edges: float) -> list[str]:
-  if share_of_edges >= _MOST_EDGES:
-    return []
   return [
     f"This is only part of the training graph: {np.sum(found >= 0):,} of its {len(found):,} nodes, "
     f"with at most {share_of_edges:.0%} of their edges. The model looks several steps around a "
@@ -45,27 +43,40 @@ def on_part_of_graph(found: np.ndarray, share_of_edges: float) -> list[str]:
 
 
 def on_changes(changes: Changes, profile: ColumnProfile) -> list[str]:
-  notes = [
-    f"The column {profile.names[profile.column_of[feature]]!r} is in other units than in training: "
-    f"the same nodes now have {factor:.4g} × their former value {'-' if shift < 0 else '+'} "
-    f"{abs(round(shift, 2)):.6g}. It was converted back."
-    for feature, factor, shift in zip(*changes[:3], strict=True)
-  ]
-  if notes[_NAMED_COLUMNS:]:
-    names = [profile.names[column] for column in profile.column_of[changes.converted]]
-    notes = [f"These columns are in other units, and were converted back: {listed(names)}."]
-  if changes.changed:
+  notes, firsts = [], dict[str, Conversion]()
+  for conversion in changes.conversions:
+    firsts.setdefault(profile.names[profile.column_of[conversion.feature]], conversion)
+  for name, (_, present, former) in list(firsts.items())[:_NAMED_COLUMNS]:
     notes.append(
-      "These are the training graph's ids and edges, but the nodes' values have changed, most in "
-      f"{listed([profile.names[column] for column in changes.changed])}. The training labels may "
-      "be out of date, so they were not used, and the nodes are classified by their features "
-      "and local structure alone. If the labels still hold, run fit again on these tables."
+      f"The column {name!r} is in other units than in training: the same nodes had {former[0]:.4g} "
+      f"to {former[-1]:.4g}, and now have {present[0]:.4g} to {present[-1]:.4g}. It was converted "
+      "back."
+    )
+  if others := list(firsts)[_NAMED_COLUMNS:]:
+    notes.append(f"These columns were converted back too: {listed(others)}.")
+  if changes.stale:
+    notes.append(
+      "These are the training graph's ids and edges, but the nodes' values have changed: those of "
+      f"{listed([profile.names[column] for column in changes.stale])} no longer go with the "
+      "training labels. So those labels were not used, and the nodes are classified by their "
+      "features and local structure alone. If the labels still hold, run fit again on these tables."
     )
   return notes
 
 
+def on_few_edges(count: int, total: int) -> list[str]:
+  if not count or count < _NOTABLE_SHARE * total:
+    return []
+  return [
+    f"{count:,} of {total:,} new nodes have fewer edges than most labelled nodes, so their "
+    "confidence is lower."
+  ]
+
+
 def on_unfamiliar(cells: Sequence[Unfamiliar], profile: ColumnProfile, total: int) -> list[str]:
   def problem(own: Unfamiliar) -> str:
+    if own.has_moved:
+      return "distributed far from how it was in training; check its units"
     if own.is_out_of_range:
       return "far outside its training range; check its units"
     has_levels = profile.is_level[profile.features_of(own.column)].any()
@@ -74,7 +85,8 @@ def on_unfamiliar(cells: Sequence[Unfamiliar], profile: ColumnProfile, total: in
   cells = sorted(cells, key=lambda own: -len(own.nodes))
   notes = [
     f"For {len(own.nodes):,} of {total:,} nodes, the column {profile.names[own.column]!r} is "
-    f"{problem(own)}. It counts as unknown there, and the confidence allows for that."
+    f"{problem(own)}. It counts as {'partly ' * (own.trust > 0)}unknown there, and the "
+    "confidence allows for that."
     for own in cells[:_NAMED_COLUMNS]
   ]
   if others := [profile.names[own.column] for own in cells[_NAMED_COLUMNS:]]:

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nodereg_jax.classifier import fitting
 from nodereg_jax.config import Fitting, Reading
-from nodereg_jax.errors import InputError
+from nodereg_jax.errors import InputError, as_arguments
 from nodereg_jax.tables import arrays, spelling
 from nodereg_jax.tables.by_id import as_texts, find_nodes
 from nodereg_jax.tables.given_labels import positions, with_labels_alone
@@ -134,6 +134,8 @@ class NodeClassifier(ClassifierMixin, BaseEstimator):
       config=config,
       **vars(graph.reading),
     )
+    for warning in self.result_.summary["warnings"]:  # `cross_val_score` shows no result.
+      warnings.warn(as_arguments(warning), stacklevel=2)
     self.classes_ = classes
     return self
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nodereg_jax.classifier.ranking import Curve, effective_size
 
-_MAX_CELLS = 2_000_000
+_MAX_CELLS, _MAX_EXCESS = 2_000_000, 0.15
 
 
 class HeldOutLabels(NamedTuple):
@@ -16,18 +16,31 @@ class HeldOutLabels(NamedTuple):
     probabilities: `[labels, classes]`.
     classes: `[labels]`.
     weights: `[labels]`: under these, they stand for the unlabelled nodes.
+    is_unusual: `[labels]`: as in `auto.Prediction`.
+    holds: Whether they can stand for the training graph's unlabelled nodes at all.
   """
 
   probabilities: np.ndarray
   classes: np.ndarray
   weights: np.ndarray
+  is_unusual: np.ndarray
+  holds: bool = True
 
   def thinned(self) -> "HeldOutLabels":
     """A random sample that is small enough to store."""
     most = _MAX_CELLS // self.probabilities.shape[1]
     rows = np.sort(np.random.default_rng(0).permutation(len(self.classes))[:most])
-    probabilities = self.probabilities[rows].astype(np.float32)
-    return HeldOutLabels(probabilities, self.classes[rows].astype(np.int32), self.weights[rows])
+    return self._replace(
+      probabilities=self.probabilities[rows].astype(np.float32),
+      classes=self.classes[rows].astype(np.int32),
+      weights=self.weights[rows],
+      is_unusual=self.is_unusual[rows],
+    )
+
+  def stand_for(self, is_unusual: np.ndarray) -> bool:
+    """Whether they back promises about some nodes, of which these are unusual."""
+    excess = is_unusual.sum() - len(is_unusual) * np.average(self.is_unusual, None, self.weights)
+    return bool(self.holds and excess <= _MAX_EXCESS * len(is_unusual))
 
   def curve(self, column: int) -> Curve:
     return Curve.of(self.probabilities[:, column], self.classes == column, self.weights)
@@ -46,11 +59,12 @@ class HeldOutLabels(NamedTuple):
     thresholds[~is_own] = quantile(~is_own[self.classes]) or quantile(slice(None))
     return thresholds, is_own
 
-  def sets(self, probabilities: np.ndarray, chosen: np.ndarray, coverage: float) -> np.ndarray:
-    """`[nodes, classes]`. A set is never empty, since it holds the `chosen` class."""
-    is_in = probabilities >= self.set_thresholds(coverage)[0]
-    is_in[np.arange(len(chosen)), chosen] = True
-    return is_in
+
+def expected_set_thresholds(probabilities: np.ndarray, coverage: float) -> np.ndarray:
+  """Those that would cover each class, if some nodes' probabilities were right."""
+  ordered = -np.sort(-probabilities, axis=0)
+  is_enough = np.cumsum(ordered, axis=0) >= coverage * ordered.sum(axis=0)
+  return np.take_along_axis(ordered, is_enough.argmax(axis=0)[None], axis=0)[0]
 
 
 def _conformal_quantile(probabilities: np.ndarray, weights: np.ndarray, coverage: float) -> float:

@@ -35,6 +35,7 @@ def _from_format_3(description: Stored, arrays: Stored) -> tuple[Stored, Stored]
     "features": features,
     "experts": experts,
     "floor": 0.01,
+    "few_edges": None,
     "schema": schema,
   }, {
     "origins": np.zeros(width),

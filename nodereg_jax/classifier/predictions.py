@@ -9,7 +9,7 @@ import pandas as pd
 
 from nodereg_jax import auto
 from nodereg_jax.classifier import display
-from nodereg_jax.classifier.held_out import HeldOutLabels
+from nodereg_jax.classifier.held_out import HeldOutLabels, expected_set_thresholds
 from nodereg_jax.classifier.identities import class_array, find_class, id_array
 from nodereg_jax.classifier.shortlist import Shortlist, make_shortlist
 from nodereg_jax.config import Decisions
@@ -33,6 +33,8 @@ class Predictions(display.Displayed):
     notes: What the user should know about them.
     names: The nodes' names, if a table has any.
     held_out: The model's held-out predictions, which thresholds and sets go by.
+    is_like_held_out: Whether the unlabelled nodes are like those. If not, nothing is promised, and
+      thresholds and sets go by the nodes' own probabilities.
   """
 
   ids: np.ndarray
@@ -44,6 +46,7 @@ class Predictions(display.Displayed):
   notes: tuple[str, ...] = ()
   names: np.ndarray | None = None
   held_out: HeldOutLabels | None = None
+  is_like_held_out: bool = True
 
   @classmethod
   def of(
@@ -56,6 +59,7 @@ class Predictions(display.Displayed):
   ) -> Self:
     """The user's rows, in their order."""
     rows = dataset.listed_nodes
+    is_unusual = prediction.is_unusual[rows][~prediction.was_trained_on[rows]]
     return cls(
       ids=id_array(dataset, rows),
       classes=classes,
@@ -66,6 +70,7 @@ class Predictions(display.Displayed):
       notes=(*warnings, *prediction.notes),
       names=None if dataset.node_names is None else dataset.node_names[rows],
       held_out=held_out,
+      is_like_held_out=held_out is not None and held_out.stand_for(is_unusual),
     )
 
   @property
@@ -80,7 +85,13 @@ class Predictions(display.Displayed):
   def sets(self, coverage: float = 0.9) -> np.ndarray:
     """Prediction sets, as Booleans `[nodes, classes]`. That share of them hold the true class."""
     Decisions(coverage=coverage)
-    return self._held_out_for("Prediction sets").sets(self.probabilities, self.chosen, coverage)
+    thresholds = self._held_out_for("Prediction sets").set_thresholds(coverage)[0]
+    if not self.is_like_held_out and not self.was_trained_on.all():
+      expected = expected_set_thresholds(self.probabilities[~self.was_trained_on], coverage)
+      thresholds = np.minimum(thresholds, expected)
+    is_in = self.probabilities >= thresholds
+    is_in[np.arange(len(is_in)), self.chosen] = True  # So that no set is empty.
+    return is_in
 
   def shortlist(
     self, positive: Any, *, precision: float | None = None, recall: float | None = None
@@ -99,7 +110,9 @@ class Predictions(display.Displayed):
       nodes["name"] = self.names[rows]
     nodes["probability"] = self.probabilities[rows, column]
     curve = self._held_out_for("Thresholds").curve(column)
-    return make_shortlist(self.classes[column], nodes, curve, precision, recall)
+    return make_shortlist(
+      self.classes[column], nodes, curve, precision, recall, self.is_like_held_out
+    )
 
   def to_frame(self, coverage: float | None = None) -> pd.DataFrame:
     """Columns `id`, `prediction`, `confidence`, and `p_<class>` for each class.

@@ -53,6 +53,15 @@ class Curve(NamedTuple):
     recall, members = hits / max(hits[-1], 1e-30), effective_size(weights[is_member])
     return cls(ranked[ends], hits / total, recall, total**2 / squares, members)
 
+  @classmethod
+  def expected(cls, probabilities: np.ndarray) -> Self:
+    """For nodes without labels, if their probabilities are right."""
+    is_member, weights = (
+      np.repeat([True, False], len(probabilities)),
+      [probabilities, 1 - probabilities],
+    )
+    return cls.of(np.tile(probabilities, 2), is_member, np.concatenate(weights))
+
   @property
   def average_precision(self) -> float:
     return float(np.diff(self.recall, prepend=0) @ self.precision)
@@ -66,6 +75,11 @@ class Curve(NamedTuple):
     """The highest threshold whose interval lies above that recall, if there is any."""
     assured = np.flatnonzero(_interval(self.recall, self.members)[0] >= wanted)
     return self._at(assured[0]) if len(assured) else None
+
+  def reaching(self, name: str, wanted: float) -> Threshold | None:
+    """As `for_precision` or `for_recall`, by `name`, but without a margin."""
+    reached = np.flatnonzero(getattr(self, name) >= wanted)
+    return self._at(reached[-1 if name == "precision" else 0]) if len(reached) else None
 
   def for_best_f1(self) -> Threshold:
     f1 = self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-30)

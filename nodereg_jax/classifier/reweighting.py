@@ -62,7 +62,7 @@ def reweight(fitted: Fitted, predictions: CrossPredictions) -> Reweighting:
 
 def _traits(fitted: Fitted, predictions: CrossPredictions) -> dict[str, np.ndarray]:
   """Of the held-out nodes and then the unlabelled ones, by how they are named to the user."""
-  held, (graph, labels, situations, _) = fitted.held_out, fitted.scored.inputs
+  held, (graph, labels, situations, *_) = fitted.held_out, fitted.scored.inputs
   nodes = np.append(held.nodes, held.unlabelled_nodes)
   probabilities = np.vstack([predictions.probabilities, predictions.unlabelled])
   largest = np.argsort(-probabilities.mean(axis=0))[:_MAX_CLASSES]

@@ -23,6 +23,7 @@ from nodereg_jax.auto.decision import Decision
 from nodereg_jax.auto.ensemble import Ensemble
 from nodereg_jax.auto.experts import describe_expert, expert_from
 from nodereg_jax.auto.features.spec import FeatureSpec
+from nodereg_jax.auto.few_edges import FewEdges
 from nodereg_jax.auto.shift.correction import ShiftCorrection
 from nodereg_jax.auto.training_graph import TrainingGraph
 from nodereg_jax.auto.values.profile import ColumnProfile
@@ -50,6 +51,7 @@ def to_bytes(model: Classifier) -> bytes:
     "embedding_expert": ensemble.embedding_expert,
     "ids": learned.training_graph.ids,
     "environments": correction and correction.names,
+    "few_edges": learned.few_edges,
     "columns": profile and profile.names,
   }
   arrays = {
@@ -142,6 +144,7 @@ def _from_parts(description: dict, arrays: dict) -> Classifier:
     statistics=arrays["statistics"],
     profile=profile and _profile_from(description["columns"], profile),
     ensemble=ensemble,
+    few_edges=description["few_edges"] and FewEdges(*description["few_edges"]),
     decision=Decision(*arrays["decision"]),
     training_graph=TrainingGraph(description["ids"], *arrays["training_graph"]),
   )

@@ -10,6 +10,7 @@ from nodereg_jax.classifier.ranking import Curve, effective_size
 
 _RESAMPLES, _MAX_DRAWN_CELLS = (100, 500), 4_000_000
 _MAX_RANKED_CELLS = 2_000_000
+_PROMISING = 0.15
 
 
 def confusion(
@@ -72,6 +73,11 @@ def majority_warnings(assessed: dict[str, Any]) -> list[str]:
   is_clear = lambda name: assessed["intervals"][name][0] > majority[name]
   against = lambda name: f"{scores[name]:.1%} against {majority[name]:.1%}"
   if not is_clear("balanced_accuracy") and not is_clear("accuracy"):
+    if scores["balanced_accuracy"] > majority["balanced_accuracy"] + _PROMISING:
+      return [
+        "These labels are too few to show that the model is better than always guessing the "
+        f"majority class, though its balanced accuracy is {against('balanced_accuracy')}."
+      ]
     return [
       "The model is no better than always guessing the majority class, as far as these labels can "
       f"show: its accuracy is {against('accuracy')}. Do not rely on its predictions."

@@ -27,6 +27,7 @@ class Shortlist(display.Displayed):
     threshold: Where the list ends, and what held-out labels say of such a list.
     promise: The precision or recall that the threshold assures, such as `{"recall": 0.8}`.
     curve: The precision–recall curve of the held-out labels.
+    is_backed: Whether those are like these nodes. If not, `threshold` goes by the probabilities.
     notes: Why a promise that was asked for cannot be given.
   """
 
@@ -35,6 +36,7 @@ class Shortlist(display.Displayed):
   threshold: Threshold
   promise: dict[str, float]
   curve: Curve
+  is_backed: bool
   notes: tuple[str, ...]
 
   def describe(self) -> dict[str, Any]:
@@ -53,6 +55,7 @@ class Shortlist(display.Displayed):
       },
       "threshold": self.threshold._asdict(),
       "promise": self.promise,
+      "is_backed": self.is_backed,
       "assurance": ASSURANCE,
       "length": len(self.nodes),
       "first": plain_records(self.nodes[:_SHOWN_NODES]),
@@ -60,15 +63,23 @@ class Shortlist(display.Displayed):
 
   def sentence(self) -> str:
     at = self.threshold
+    listed = (
+      f"{len(self.nodes):,} unlabelled nodes are {shown(self.positive)} with a probability of "
+      f"{at.probability:.3g} or more."
+    )
+    if not self.is_backed:
+      return (
+        f"{listed} If their probabilities are right, the list has precision {at.precision:.0%} and "
+        f"recall {at.recall:.0%}; no label can confirm that."
+      )
     between = lambda ends: f"{ends[0]:.0%} to {ends[1]:.0%}"
     promised = "".join(
       f" Its {name} is at least {100 * value:g}%, {10 * ASSURANCE:.0f} times in 10."
       for name, value in self.promise.items()
     )
     return (
-      f"{len(self.nodes):,} unlabelled nodes are {shown(self.positive)} with a probability of "
-      f"{at.probability:.3g} or more. On held-out labels, that threshold has precision "
-      f"{at.precision:.0%} ({between(at.precision_interval)}) and recall {at.recall:.0%} "
+      f"{listed} On held-out labels, that threshold has precision {at.precision:.0%} "
+      f"({between(at.precision_interval)}) and recall {at.recall:.0%} "
       f"({between(at.recall_interval)}).{promised}"
     )
 
@@ -77,32 +88,40 @@ class Shortlist(display.Displayed):
 
 
 def make_shortlist(
-  positive: Any, nodes: pd.DataFrame, curve: Curve, precision: float | None, recall: float | None
+  positive: Any,
+  nodes: pd.DataFrame,
+  curve: Curve,
+  precision: float | None,
+  recall: float | None,
+  is_backed: bool,
 ) -> Shortlist:
-  """`nodes` has the candidates' ids and their `probability`."""
+  """`nodes` has ids and a `probability`. `is_backed`: whether `curve`'s labels are like them."""
   if not curve.members:
     raise InputError(f"A threshold for the class {shown(positive)} needs a second label of it.")
-  threshold, promise, notes = None, {}, []
-  if precision is not None:
-    threshold, promise = curve.for_precision(precision), {"precision": precision}
-  elif recall is not None:
-    threshold, promise = curve.for_recall(recall), {"recall": recall}
-  if promise and threshold is None:
-    ((name, wanted),) = promise.items()
-    most = curve.highest_assured()[name == "recall"]
-    notes.append(
-      f"No threshold assures a {name} of {100 * wanted:g}% for {shown(positive)}: these labels can "
-      f"promise {np.floor(100 * most):.0f}% at most. The shortlist ends at the best F1 instead. "
-      f"Ask for less, or label more nodes."
-    )
-    promise = {}
-  threshold = threshold or curve.for_best_f1()
+  promise = {name: own for name, own in (("precision", precision), ("recall", recall)) if own}
+  is_backed, threshold, notes = is_backed or nodes.empty, None, []
+  source = curve if is_backed else Curve.expected(nodes.probability.to_numpy(np.float32))
+  for name, wanted in promise.items():
+    refusal = f"No threshold assures a {name} of {100 * wanted:g}% for {shown(positive)}"
+    if not is_backed:
+      threshold = source.reaching(name, wanted)
+      end = "where their probabilities would give that" if threshold else "at the best F1"
+      notes.append(
+        f"{refusal}: these nodes are unlike the labelled ones. The shortlist ends {end}."
+      )
+    elif not (threshold := (curve.for_recall if recall else curve.for_precision)(wanted)):
+      most = curve.highest_assured()[name == "recall"]
+      notes.append(
+        f"{refusal}: these labels can promise {np.floor(100 * most):.0f}% at most. The shortlist "
+        "ends at the best F1 instead. Ask for less, or label more nodes."
+      )
+  threshold, promise = threshold or source.for_best_f1(), {} if notes else promise
   # The held-out probabilities are stored in float32.
   nodes = nodes[nodes.probability.to_numpy(np.float32) >= threshold.probability]
   nodes = nodes.sort_values("probability", ascending=False, kind="stable", ignore_index=True)
   nodes.insert(0, "rank", nodes.index + 1)
   nodes["expected_precision"] = nodes.probability.cumsum() / nodes["rank"]
-  return Shortlist(positive, nodes, threshold, promise, curve, tuple(notes))
+  return Shortlist(positive, nodes, threshold, promise, curve, is_backed, tuple(notes))
 
 
 def asked_class(classes: list[Any], counts: np.ndarray, decisions: Decisions) -> int | None:

@@ -118,10 +118,11 @@ def describe_sets(predictions: Predictions, coverage: float | None) -> dict[str,
   coverage, is_target = coverage or _USUAL_COVERAGE, ~predictions.was_trained_on
   if predictions.held_out is None or not is_target.any():
     return None
+  is_own = predictions.held_out.set_thresholds(coverage)[1]
   sizes = predictions.sets(coverage)[is_target].sum(axis=1)
   return {
     "coverage": coverage,
-    "holds_per_class": predictions.held_out.set_thresholds(coverage)[1].tolist(),
+    "holds_per_class": (is_own & predictions.is_like_held_out).tolist(),
     "mean_size": float(sizes.mean()),
     "single_share": float(np.mean(sizes == 1)),
   }

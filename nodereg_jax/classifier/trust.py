@@ -58,7 +58,8 @@ def validate(fitted: auto.Fitted, doubts: list[str]) -> Validation:
   reasons = doubts + _why_it_will_not_hold(fitted, reweighting)
   if reasons:  # Weights would only blur what the score does say of the labelled nodes.
     reweighting = Reweighting(np.ones(len(classes)), [], False)
-  labels = HeldOutLabels(found.probabilities, classes, reweighting.weights)
+  is_unusual = fitted.held_out_situations != Situation.CONNECTED
+  labels = HeldOutLabels(found.probabilities, classes, reweighting.weights, is_unusual, not reasons)
   if not len(classes):
     return Validation(labels, found.classes, None, [])
   assessed = scores.assess(
@@ -81,7 +82,7 @@ def validate(fitted: auto.Fitted, doubts: list[str]) -> Validation:
 
 
 def _why_it_will_not_hold(fitted: auto.Fitted, reweighting: Reweighting) -> list[str]:
-  graph, labels, situations, _ = fitted.scored.inputs
+  graph, labels, situations, *_ = fitted.scored.inputs
   is_target, reasons = (labels < 0) & (graph.dataset.kind_of_node == 0), []
   if not is_target.any():
     return []

@@ -47,7 +47,8 @@ def main(values: flags.FlagValues) -> int:
     from nodereg_jax.report import spreadsheet, terminal
 
   out = pathlib.Path(values.out).expanduser()
-  format, inputs = _format_of(out, values.format), [*nodes, *edges, saving.model_path(values.model)]
+  format = _format_of(out, values.format)
+  inputs = [*nodes, *edges, str(saving.model_path(values.model))]
   storage.check_outputs([out], inputs)
   model = saving.load(values.model)
   positive = asked_class(model.classes, model.label_counts, decisions)

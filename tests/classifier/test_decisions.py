@@ -50,8 +50,8 @@ def test_sets_cover_each_class_that_has_the_labels_for_it():
   rng, covered = np.random.default_rng(0), []
   probabilities, classes = drawn(rng, 20_000, [0.6, 0.25, 0.14, 0.01])
   for rows in rng.integers(20_000, size=(60, 300)):
-    held_out = HeldOutLabels(probabilities[rows], classes[rows], np.ones(300))
-    sets = held_out.sets(probabilities, probabilities.argmax(axis=1), 0.9)
+    held_out = HeldOutLabels(probabilities[rows], classes[rows], np.ones(300), np.zeros(300, bool))
+    sets = probabilities >= held_out.set_thresholds(0.9)[0]
     covered.append(pd.Series(sets[np.arange(20_000), classes]).groupby(classes).mean())
     assert (
       held_out.set_thresholds(0.9)[1].tolist()
@@ -88,6 +88,15 @@ def test_a_saved_model_gives_the_same_shortlist_and_sets(rare, tmp_path):
   sets = again.to_frame(coverage=0.98).prediction_set
   assert set(sets) == {"False", "True", "False|True"}
   assert np.mean([str(true) in own for true, own in zip(truth, sets, strict=True)]) > 0.96
+
+
+def test_nodes_unlike_the_labelled_ones_get_no_promise_but_sets_that_cover(rare):
+  nodes, truth, result = rare
+  blank = result.model.predict(nodes.assign(id=nodes.id + 2500, x=np.nan))
+  shortlist = blank.shortlist(True, recall=0.8)
+  assert not shortlist.promise and "unlike the labelled" in shortlist.notes[0]
+  assert truth[shortlist.nodes.id - 2500].sum() > 0.7 * truth.sum()
+  assert blank.sets(0.9)[truth, 1].mean() > 0.85
 
 
 def test_a_promise_that_the_labels_cannot_back_is_not_given(rare):

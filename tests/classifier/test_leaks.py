@@ -5,6 +5,7 @@ import pytest
 from nodereg_jax.classifier import fit, load, save
 from nodereg_jax.classifier.leaks import find_leaks
 from nodereg_jax.classifier.split import hide_test_labels
+from nodereg_jax.config import Reading
 from nodereg_jax.tables import read_graph
 from tests.classifier.tables import CLASSES, assert_calibrated, colored
 
@@ -15,8 +16,8 @@ NOISE, WORDS = RNG.normal(size=600), RNG.choice([f"w{i}" for i in range(40)], (6
 PROSE = np.array([" ".join(own) for own in WORDS], object)
 
 
-def leaks_of(nodes):
-  inputs = read_graph(nodes, EDGES)
+def leaks_of(nodes, edges=EDGES):
+  inputs = read_graph(nodes, edges, None, Reading(directed=True))
   dataset, test = hide_test_labels(inputs.dataset)
   return find_leaks(dataset, test.nodes, inputs.schema), dataset
 
@@ -32,6 +33,11 @@ CANNOT_CARRY_OVER = {
     (IS_LABELLED & (CODES == 1)) | (NODES.id % 100 == 0), np.nan, NOISE
   ),
   "a category blank for one class": np.where(IS_LABELLED & (CODES == 1), None, WORDS[:, 0]),
+  "blank for one class, and at random for the rest": np.where(
+    np.where(IS_LABELLED, CODES == 1, NODES.id % 3 == 0), np.nan, NOISE
+  ),
+  "a flag that others have at random": (IS_LABELLED & (CODES == 0)) | (NODES.id % 50 == 0),
+  "noise for the rest": np.where(IS_LABELLED, CODES + NOISE / 9, 1 + NOISE),
   "a status": np.where(IS_LABELLED, "closed_" + TRUTH, "open"),
   "categories of their own": np.where(IS_LABELLED, "old_" + TRUTH, "new_" + WORDS[:, 0]),
   "another range": np.where(IS_LABELLED, CODES, 100) + NOISE,
@@ -82,12 +88,27 @@ def test_good_columns_stay_when_a_rare_class_has_half_of_the_labels(seed):
     "label": np.where(NODES.id.isin(np.concatenate(drawn)), is_rare.astype(str), None),
     "amount": np.exp(2 * is_rare + rng.normal(size=600)),
     "flag": rng.random(600) < np.where(is_rare, 0.8, 0.03),
+    "claim": np.where(rng.random(600) < np.where(is_rare, 0.95, 0.005), NOISE, np.nan),
+    "plan": np.where(NODES.id.isin(drawn[1][:3]) | NODES.id.isin(drawn[0][:3]), "old", WORDS[:, 1]),
     "sparse": np.where(rng.random(600) < 0.3, NOISE, np.nan),
     "kind": WORDS[:, 0],
     "note": PROSE,
   })  # fmt: skip
   leaks, _ = leaks_of(nodes)
   assert leaks.kept.all() and not leaks.doubts
+
+
+def test_a_node_that_links_one_classs_labels_is_named():
+  marks = pd.DataFrame({"source": np.flatnonzero(IS_LABELLED & (CODES == 0)), "target": 599})
+  leaks, _ = leaks_of(NODES, pd.concat([EDGES, marks]))
+  assert leaks.kept.all() and "the edges to the node 599" in leaks.doubts[0].replace("'", "")
+
+
+def test_an_edge_column_that_is_blank_for_one_classs_labels_is_left_out():
+  edges = pd.concat([EDGES, EDGES[:600].assign(source=range(600))])
+  is_blank = (IS_LABELLED & (CODES == 0))[edges.source]
+  edges["amount"] = np.where(is_blank, np.nan, np.resize(NOISE, len(edges)))
+  assert leaks_of(NODES, edges)[0].dropped_columns == ["amount of edges"]
 
 
 def test_a_model_needs_no_column_that_was_left_out(tmp_path):

@@ -56,13 +56,41 @@ def test_other_units_are_converted_where_the_same_nodes_show_them(model):
   predictions = model.predict(NODES.assign(a=NODES.a / 100 - 3), EDGES)
   expected = model.predict(NODES, EDGES)
   np.testing.assert_allclose(predictions.probabilities, expected.probabilities, atol=1e-3)
-  assert "'a' is in other units" in predictions.notes[0] and "0.01 ×" in predictions.notes[0]
+  assert "'a' is in other units" in predictions.notes[0]
+  rounded = model.predict(NODES.assign(a=np.exp(NODES.a + 5).round()), EDGES)
+  assert np.mean(rounded.labels == expected.labels) > 0.99 and "'a' is in" in rounded.notes[0]
+
+
+def test_new_values_that_still_go_with_the_labels_are_the_same_day(model):
+  remeasured = NODES.groupby(TRUTH)[["a", "b"]].transform(lambda x: np.roll(x, 1))
+  predictions = model.predict(NODES.assign(**remeasured), EDGES)
+  assert predictions.was_trained_on.sum() == 300 and not predictions.notes
+
+
+def test_a_refreshed_noise_column_is_no_other_day_and_a_known_blank_keeps_its_meaning():
+  nodes, edges, truth = colored(signal=0)
+  nodes["b"] = nodes.b.where((truth != "red") | (nodes.id % 5 == 0))
+  model = fit(nodes, edges).model
+  assert model.predict(nodes.assign(a=np.roll(nodes.a, 1)), edges).was_trained_on.sum() == 150
+  alone = model.predict(pd.DataFrame({"id": [-1], "a": [0.0], "b": [np.nan]}), edges[:0])
+  assert alone.labels[0] == "red" and alone.confidence[0] > 0.8
+
+
+def test_new_nodes_with_one_edge_are_less_sure():
+  nodes, edges, truth = colored(size=1000, labels=250, signal=0.3, homophily=0.6, degree=20)
+  is_old = (edges < 600).all(axis=1)
+  first_edges = edges[(edges.source >= 600) & (edges.target < 600)].drop_duplicates("source")
+  model = fit(nodes[:600], edges[is_old]).model
+  predictions = model.predict(nodes, pd.concat([edges[is_old], first_edges]))
+  assert_calibrated(predictions, truth, slice(600, None), least=0.65)
+  assert "fewer edges" in predictions.notes[-1]
 
 
 @pytest.mark.parametrize(
   ("column", "values", "problem"),
   [
     ("a", 100 * NODES.a + 500, "far outside"),
+    ("a", NODES.a / 1000, "distributed far"),
     ("b", NODES.b.where(NODES.id % 3 > 0, -999), "far outside"),
     ("a", NODES.a.where(NODES.id % 2 > 0), "blank"),
     ("shape", NODES["shape"].where(NODES.id % 2 > 0, "star"), "blank, or has a value never seen"),
@@ -89,13 +117,16 @@ def test_part_of_the_graph_is_recognised_and_the_rest_asked_for():
   assert_calibrated(predictions, TRUTH[part.id], is_new(part.id).to_numpy(), least=0.8)
 
 
-@pytest.mark.parametrize("copy_differs_in", ["nothing", "a column"])
+@pytest.mark.parametrize("copy_differs_in", ["nothing", "a column", "everything a little"])
 def test_duplicated_nodes_do_not_predict_each_others_random_labels(copy_differs_in):
   nodes, edges, truth = colored(size=400, labels=150, signal=0, homophily=0)
   copies = nodes.assign(id=nodes.id + 400)
   if copy_differs_in == "a column":
     copies["b"] += 0.01
   both = [edges + shift for shift in ([0, 0], [400, 400], [0, 400], [400, 0])]
+  if copy_differs_in == "everything a little":
+    copies[["a", "b"]] += np.random.default_rng(0).normal(0, 0.003, (400, 2))
+    both = [own.sample(frac=0.7, random_state=index) for index, own in enumerate(both)]
   result = fit(pd.concat([nodes, copies]), pd.concat(both))
   assert result.summary["held_out"]["scores"]["accuracy"] < 0.45
   assert result.held_out.groupby(result.held_out.id % 400).fold.nunique().mean() < 1.1

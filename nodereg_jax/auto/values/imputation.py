@@ -16,7 +16,6 @@ from nodereg_jax.auto.values.changes import with_values
 from nodereg_jax.auto.values.profile import ColumnProfile, Unfamiliar
 
 _DRAWS, _ROUNDS = 8, 6
-_OUTLIER_SHARE = 0.02  # So few extreme values may be real, and mean what large ones do.
 
 
 class Imputer:
@@ -54,21 +53,21 @@ class Imputer:
     for _ in range(_ROUNDS):
       weights = probabilities @ (group_of[:, None] == groups)
       probabilities = np.einsum("ng,gnc->nc", weights / weights.sum(axis=1)[:, None], outcomes)
-    return self._hedged_for_outliers(probabilities, local, given)
+    return self._with_trusted_values(probabilities, local, given)
 
-  def _hedged_for_outliers(
+  def _with_trusted_values(
     self, probabilities: np.ndarray, local: LocalModel, given: Matrix
   ) -> np.ndarray:
-    most = max(_OUTLIER_SHARE * given.shape[0], 1)
-    is_rare = lambda cells: cells.is_out_of_range and len(cells.nodes) <= most
-    features, has_outlier = local.features, np.zeros(len(local.nodes), bool)
-    for rows, columns in self._blocks(local.nodes, is_rare):
+    """Mixes in the prediction from those values that may be real."""
+    features, trust = local.features, np.zeros(len(local.nodes))
+    for rows, columns in self._blocks(local.nodes, lambda cells: cells.trust > 0):
       features = with_values(features, rows, columns, given[local.nodes[rows]][:, columns])
-      has_outlier[rows] = True
-    if not has_outlier.any():
+      trust[rows] = max(cells.trust for cells in self._cells)
+    if not trust.any():
       return probabilities
-    halfway = (probabilities + _softmax(local.logits(features))) / 2
-    return np.where(has_outlier[local.rows, None], halfway, probabilities)
+    return probabilities + trust[local.rows, None] * (
+      _softmax(local.logits(features)) - probabilities
+    )
 
   def _blocks(
     self, nodes: np.ndarray, is_wanted: Callable[[Unfamiliar], bool]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,10 @@ from nodereg_jax.data.dataset import Dataset, FeatureKind
 
 _SAMPLED_LABELS = 256
 _MIN_EXCESS, _CHANCE = 0.05, 1e-4
+_MIN_BATCH = 100  # Fewer nodes may have been picked for their values.
+_LEVELS = (0.05, 0.25, 0.75, 0.95)
+_MOVED, _WHOLLY_MOVED, _COLLAPSED = 0.45, 0.9, 0.02  # Shares beyond those; a ratio of spreads.
+_OUTLIER_SHARE = 0.02  # So few extreme values may be real, and mean what large ones do.
 
 
 class Unfamiliar(NamedTuple):
@@ -24,11 +29,15 @@ class Unfamiliar(NamedTuple):
     column: A position in `ColumnProfile.names`.
     nodes: In ascending order.
     is_out_of_range: If not, the values are blank, or categories or words that were never seen.
+    has_moved: Whether it is the whole column that is off, though single values are within range.
+    trust: The weight that the values keep, since they may be real.
   """
 
   column: int
   nodes: np.ndarray
   is_out_of_range: bool
+  has_moved: bool = False
+  trust: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +48,7 @@ class ColumnProfile:
     names: The user's columns.
     column_of: Each feature's position in `names`.
     limits: `[2, features]`: far beyond the least and the greatest value. Infinite but for numbers.
+    quantiles: `[4, features]`: at `_LEVELS`. NaN but for numbers with many values.
     is_level: For each feature, whether it is a category or word that counts as a value.
     empty_shares: For each column, the share of nodes without a value; 1 if that is never checked.
     sample_nodes: Some labelled nodes, of every class.
@@ -48,6 +58,7 @@ class ColumnProfile:
   names: list[str]
   column_of: np.ndarray
   limits: np.ndarray
+  quantiles: np.ndarray
   is_level: np.ndarray
   empty_shares: np.ndarray
   sample_nodes: np.ndarray
@@ -69,14 +80,23 @@ class ColumnProfile:
     labelled = dataset.features[sample_rows(np.flatnonzero(dataset.labels >= 0))]
     others = dataset.features[rows[dataset.labels[rows] < 0]]
     limits = np.tile(np.array([[-np.inf], [np.inf]], np.float32), len(kinds))
-    if is_number.any():
-      limits[:, is_number] = _fit_limits(dataset, is_number, labelled, others)
+    quantiles = np.full((len(_LEVELS), len(kinds)), np.nan, np.float32)
+    if (has_range := is_number | (kinds == FeatureKind.EDGE_SUMMARY)).any():
+      limits[:, has_range] = _fit_limits(dataset, has_range, labelled, others)
+      quantiles[:, is_number] = _quantiles(dense_columns(dataset.features[rows], is_number))
 
     sample_nodes = labelled_sample(dataset.labels, _SAMPLED_LABELS)
     sample = sp.csr_array(dataset.features[sample_nodes])
     is_checked = np.bincount(column_of, is_valued | is_level) > 0
     unchecked = cls(
-      list(by_column), column_of, limits, is_level, 1.0 - is_checked, sample_nodes, sample
+      list(by_column),
+      column_of,
+      limits,
+      quantiles,
+      is_level,
+      1.0 - is_checked,
+      sample_nodes,
+      sample,
     )
     return unchecked._with_empty_shares(dataset, labelled, others)
 
@@ -84,18 +104,38 @@ class ColumnProfile:
     return np.flatnonzero(self.column_of == column)
 
   def unfamiliar(self, dataset: Dataset) -> list[Unfamiliar]:
-    is_own, found = dataset.kind_of_node == 0, []
+    is_own = dataset.kind_of_node == 0
+    size, empty = is_own.sum(), self._empty(dataset.features)
+    # A column that had blanks may have them again, and the model has learned what they mean.
+    most = 2 * self.empty_shares + _MIN_EXCESS if size >= _MIN_BATCH else 1
+    is_unusual = empty.T @ is_own.astype(float) / size > np.where(self.empty_shares > 0, most, 0)
+    found = [
+      Unfamiliar(column, nodes, is_out_of_range=False)
+      for column, nodes in _nodes_by_column(empty, is_own)
+      if is_unusual[column]
+    ]
     outside = self._by_column(_outside(dataset.features, self.limits))
-    empty = self._empty(dataset.features)
-    is_unusual = empty.T @ is_own.astype(float) / is_own.sum() > np.where(
-      self.empty_shares > 0, 2 * self.empty_shares + _MIN_EXCESS, 0
-    )
-    for cells, is_checked, is_range in ((outside, True, True), (empty, is_unusual, False)):
-      for column in np.flatnonzero((np.diff(cells.indptr) > 0) & is_checked):
-        nodes = np.sort(cells.indices[cells.indptr[column] : cells.indptr[column + 1]])
-        if is_own[nodes].any():
-          found.append(Unfamiliar(int(column), nodes[is_own[nodes]], is_range))
-    return found
+    moved = self._moved(dataset.features, np.flatnonzero(is_own))
+    for column, nodes in _nodes_by_column(outside, is_own):
+      if len(nodes) > _MOVED * size or column not in moved:
+        is_rare = len(nodes) <= max(_OUTLIER_SHARE * size, 1)
+        found.append(Unfamiliar(column, nodes, is_out_of_range=True, trust=0.5 if is_rare else 0.0))
+        moved.pop(column, None)
+    everyone = np.flatnonzero(is_own)
+    return found + [Unfamiliar(column, everyone, True, True, own) for column, own in moved.items()]
+
+  def _moved(self, features: Matrix, nodes: np.ndarray) -> dict[int, float]:
+    """The columns whose values have moved as a whole, each with the trust that is left."""
+    numbers = np.flatnonzero(~np.isnan(self.quantiles[0]))
+    if len(nodes) < _MIN_BATCH or not len(numbers):
+      return {}
+    x, usual = dense_columns(features[sample_rows(nodes)], numbers), self.quantiles[:, numbers]
+    present = np.maximum(np.sum(~np.isnan(x), axis=0), _MIN_BATCH)
+    beyond = _outside(x, usual[[0, -1]]).sum(axis=0) / present
+    has_one_value = np.fmax.reduce(x) - np.fmin.reduce(x) < _COLLAPSED * (usual[2] - usual[1])
+    trusts = np.where((beyond > _WHOLLY_MOVED) | (has_one_value & (present > _MIN_BATCH)), 0, 0.5)
+    chosen = (beyond > _MOVED) | (trusts == 0)
+    return dict(zip(self.column_of[numbers[chosen]].tolist(), trusts[chosen].tolist(), strict=True))
 
   def _with_empty_shares(self, dataset: Dataset, labelled: Matrix, others: Matrix) -> Self:
     is_own = (dataset.kind_of_node == 0).astype(float)
@@ -138,6 +178,24 @@ class ColumnProfile:
     return sp.csc_array(entries, (cells.shape[0], len(self.names)))
 
 
+def _nodes_by_column(
+  cells: sp.csc_array, is_wanted: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+  for column in np.flatnonzero(np.diff(cells.indptr)).tolist():
+    nodes = np.sort(cells.indices[cells.indptr[column] : cells.indptr[column + 1]])
+    if is_wanted[nodes].any():
+      yield column, nodes[is_wanted[nodes]]
+
+
+def _quantiles(x: np.ndarray) -> np.ndarray:
+  """Of the columns that have enough values, and enough different ones."""
+  ordered, counts = np.sort(x, axis=0), np.sum(~np.isnan(x), axis=0)
+  places = (np.array(_LEVELS)[:, None] * counts).astype(int)
+  quantiles = np.take_along_axis(ordered, places, axis=0)
+  is_known = (np.diff(quantiles[1:], axis=0) > 0).all(axis=0) & (counts >= _MIN_BATCH)
+  return np.where(is_known, quantiles, np.nan)
+
+
 def _fit_limits(
   dataset: Dataset, is_number: np.ndarray, labelled: Matrix, others: Matrix
 ) -> np.ndarray:
@@ -153,6 +211,8 @@ def _fit_limits(
   # Without a gap, these are the same quantity's other values, and a trend may well go on there.
   beyond *= _outside(x, ends).sum(axis=0) < 1.5 * beyond
   is_unlike = _is_excess(beyond / max(others.shape[0], 1), 0, labelled.shape[0])
+  # Labelled nodes often have more edges than the rest, and so other summaries of them.
+  is_unlike &= dataset.column_kinds[is_number] != FeatureKind.EDGE_SUMMARY
   has_a_range = np.sum(np.diff(np.sort(known[:_SAMPLED_LABELS], axis=0), axis=0) > 0, axis=0) > 3
   return np.where(is_unlike & has_a_range, of_labels, overall)
 

@@ -131,7 +131,7 @@ def _in_turn(
   changes: Sequence[Replacement],
 ) -> np.ndarray:
   """What each change adds to the logits. On the whole graph, no network is compiled again."""
-  whole, labels, situations, _ = scored.inputs
+  whole, labels, situations, *_ = scored.inputs
   graph, rows = whole.subgraph(nodes), np.searchsorted(nodes, targets)
   predict = lambda own: ensemble.logits(own, labels[nodes], situations[nodes], rows)
   changed = (graph.with_features(change.apply(graph.dataset).features) for change in changes)
@@ -146,7 +146,7 @@ def _together(
   changes: Sequence[Change],
 ) -> np.ndarray:
   """What each change adds to the logits, from one pass over all the copies."""
-  whole, labels, situations, _ = scored.inputs
+  whole, labels, situations, *_ = scored.inputs
   unchanged, originals = whole.dataset.subgraph(nodes), np.tile(nodes, len(changes) + 1)
   copies = [unchanged, *(change.apply(unchanged) for change in changes)]
   graph = whole.rebuilt(_disjoint_union(copies), originals)

@@ -49,7 +49,7 @@ def find_leaks(dataset: Dataset, test_nodes: np.ndarray, schema: Schema) -> Leak
   }
   restating = restating_columns(sample.features[: sample.size], sample.classes, of_nodes, kinds)
   is_leak, is_word_leak = np.zeros((2, len(kinds)), bool)
-  doubts = []
+  doubts = list[str]()
   if len(sample.nodes) - sample.size >= _MIN_NODES:
     is_leak, is_word_leak, doubts = _by_traits(dataset, sample, columns)
     if dataset.environments is None:  # Otherwise, that is for the correction for shift.
@@ -125,13 +125,14 @@ def _by_traits(
   values = traits.unusual_values(sample, kinds != FeatureKind.EMBEDDING)
   has_leaking_value = is_unexplained(values, (kinds == FeatureKind.CATEGORY)[values.sources])
   remaining = [own[~(has_leaking_value & is_word)[own]] for own in columns.values()]
-  blanks = traits.blanks(sample, [own for own in remaining if len(own)], is_level)
+  remaining = [own for own in remaining if len(own) and not is_summary[own[0]]]
+  blanks = traits.blanks(sample, [*remaining, *np.flatnonzero(is_summary)[:, None]], is_level)
   has_leaking_blank = is_unexplained(blanks, np.zeros(len(blanks.sources), bool))
 
   # A trait that marks one class may just be rare among the other nodes. Other evidence can tell.
   values = Traits.joined([values, traits.class_ranges(sample, traits.is_numeric(kinds))])
   suspects = [own.decisive(sample) for own in (values, blanks, traits.links(dataset, sample))]
-  doubts = []
+  doubts = list[str]()
   if any(len(classes) for _, classes in suspects):
     is_suspect = has_leaking_value | has_leaking_blank
     is_suspect[np.append(suspects[0][0].sources, suspects[1][0].sources)] = True

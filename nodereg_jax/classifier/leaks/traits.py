@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from nodereg_jax.adjacency import undirected
 from nodereg_jax.auto.features.columns import dense_columns, to_dense
 from nodereg_jax.auto.features.transforms import Matrix
 from nodereg_jax.data.dataset import Dataset, FeatureKind
@@ -133,8 +132,9 @@ def links(dataset: Dataset, sample: Sample) -> Traits:
   hubs = hubs[degrees[hubs] >= _MOST_OF_A_CLASS * smallest]
   parts = [Traits.of((adjacency[:, hubs] + adjacency[hubs].T)[nodes] != 0, hubs)]
   for index, edges in enumerate(dataset.relations.values()):
-    has_edge = undirected(edges).sum(axis=1)[nodes, None] > 0
-    parts.append(Traits.of(has_edge, np.array([-1 - index])))
+    into, out_of = (edges.sum(axis=axis)[nodes] > 0 for axis in (0, 1))
+    has_edge = np.column_stack([into, out_of, into | out_of])
+    parts.append(Traits.of(has_edge, np.full(3, -1 - index)))
   return Traits.joined(parts)
 
 
