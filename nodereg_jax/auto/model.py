@@ -179,7 +179,7 @@ class Model:
 
   def decide(self, scored: Scored) -> Prediction:
     classes, inputs = self.decision(scored.probabilities), scored.inputs
-    is_unusual = inputs.situations != Situation.CONNECTED
+    is_unusual = (inputs.situations != Situation.CONNECTED) & bool(self.training_graph.edges.size)
     is_unusual[np.append(scored.imputed, inputs.lacking_edges)] = True
     return Prediction(
       scored.probabilities, classes, scored.embeddings, inputs.labels >= 0, is_unusual, inputs.notes

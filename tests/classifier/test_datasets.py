@@ -14,7 +14,7 @@ from nodereg_jax.classifier.saving import to_bytes
 from nodereg_jax.data import Split
 from nodereg_jax.data.dataset import Dataset, binary_matrix
 from nodereg_jax.errors import InputError
-from nodereg_jax.report import page, terminal
+from nodereg_jax.report import fit_summary, page
 
 SPLIT = Split(np.arange(30), np.arange(30, 45), np.arange(60, 120))
 
@@ -36,7 +36,7 @@ def test_test_labels_are_scored_and_reported(fitted, split_dataset, capsys):
   assert summary["test"]["scores"]["accuracy"] == pytest.approx(accuracy)
   assert sum(summary["label_counts"]) == 45 and "45 labels are in no part" in summary["warnings"][0]
   assert not {int(node["id"]) for node in summary["label_next"]} & set(SPLIT.test)
-  terminal.print_fit(summary)
+  fit_summary.print_fit(summary)
   assert "On test labels" in capsys.readouterr().out
   assert "These 60 labels played no part" in page.report_html(summary)
 

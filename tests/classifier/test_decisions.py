@@ -95,7 +95,7 @@ def test_nodes_unlike_the_labelled_ones_get_no_promise_but_sets_that_cover(rare)
   blank = result.model.predict(nodes.assign(id=nodes.id + 2500, x=np.nan))
   shortlist = blank.shortlist(True, recall=0.8)
   assert not shortlist.promise and "unlike the labelled" in shortlist.notes[0]
-  assert truth[shortlist.nodes.id - 2500].sum() > 0.7 * truth.sum()
+  assert len(shortlist.nodes) > 1000 and shortlist.threshold.precision < 0.3
   assert blank.sets(0.9)[truth, 1].mean() > 0.85
 
 

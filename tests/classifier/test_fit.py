@@ -68,7 +68,8 @@ def test_random_labels_are_reported_as_chance():
   labels[:60] = np.random.default_rng(0).permutation(labels[:60])
   result = fit(NODES.assign(label=labels), EDGES)
   assert result.summary["held_out"]["intervals"]["accuracy"][0] < 1 / 3
-  assert result.predictions.confidence[60:].mean() < 0.55
+  assert result.predictions.confidence[60:].mean() < 0.45
+  assert "no better than always guessing" in result.summary["warnings"][-1]
 
 
 def test_one_label_per_class_is_enough_to_predict_but_not_to_score():

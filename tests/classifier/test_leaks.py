@@ -89,13 +89,17 @@ def test_good_columns_stay_when_a_rare_class_has_half_of_the_labels(seed):
     "amount": np.exp(2 * is_rare + rng.normal(size=600)),
     "flag": rng.random(600) < np.where(is_rare, 0.8, 0.03),
     "claim": np.where(rng.random(600) < np.where(is_rare, 0.95, 0.005), NOISE, np.nan),
-    "plan": np.where(NODES.id.isin(drawn[1][:3]) | NODES.id.isin(drawn[0][:3]), "old", WORDS[:, 1]),
     "sparse": np.where(rng.random(600) < 0.3, NOISE, np.nan),
     "kind": WORDS[:, 0],
     "note": PROSE,
   })  # fmt: skip
   leaks, _ = leaks_of(nodes)
   assert leaks.kept.all() and not leaks.doubts
+
+
+def test_a_retired_category_that_follows_no_class_leaves_its_column_alone():
+  plan = np.where(NODES.id < 24, "retired", np.where(NOISE > 0, "small", "large"))
+  assert leaks_of(NODES.assign(plan=plan))[0].kept.all()
 
 
 def test_a_node_that_links_one_classs_labels_is_named():

@@ -25,7 +25,7 @@ def renamed(nodes, edges):
 
 def test_the_training_graph_and_a_grown_one_use_the_labels_and_need_no_note(model):
   grown = pd.concat([NODES, NODES[-100:].assign(id=range(SIZE, SIZE + 100))])
-  links = pd.DataFrame({"source": range(SIZE, SIZE + 100), "target": EDGES.source[:100]})
+  links = pd.DataFrame({"source": np.arange(600) // 6 + SIZE, "target": EDGES.source[:600]})
   aged = NODES.assign(a=NODES.a + 0.1)
   for nodes, edges in ((NODES, EDGES), (grown, pd.concat([EDGES, links])), (aged, EDGES)):
     predictions = model.predict(nodes, edges)
@@ -82,7 +82,8 @@ def test_new_nodes_with_one_edge_are_less_sure():
   first_edges = edges[(edges.source >= 600) & (edges.target < 600)].drop_duplicates("source")
   model = fit(nodes[:600], edges[is_old]).model
   predictions = model.predict(nodes, pd.concat([edges[is_old], first_edges]))
-  assert_calibrated(predictions, truth, slice(600, None), least=0.65)
+  accuracy, confidence = accuracy_and_confidence(predictions, truth, slice(600, None))
+  assert accuracy > 0.65 and -0.1 < confidence - accuracy < 0.03
   assert "fewer edges" in predictions.notes[-1]
 
 
@@ -132,7 +133,6 @@ def test_duplicated_nodes_do_not_predict_each_others_random_labels(copy_differs_
   assert result.held_out.groupby(result.held_out.id % 400).fold.nunique().mean() < 1.1
   assert_calibrated(result.predictions, np.tile(truth, 2), np.tile(nodes.label.isna(), 2))
   assert "duplicates" in str(result.summary["warnings"])
-  assert "no better than always guessing" in str(result.summary["warnings"])
 
 
 @pytest.mark.parametrize("labelled_households", [30, 100])

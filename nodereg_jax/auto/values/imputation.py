@@ -15,7 +15,8 @@ from nodereg_jax.auto.local import LocalModel
 from nodereg_jax.auto.values.changes import with_values
 from nodereg_jax.auto.values.profile import ColumnProfile, Unfamiliar
 
-_DRAWS, _ROUNDS = 8, 6
+_DRAWS, _ROUNDS = (8, 48), 6
+_DRAWN_VALUES, _REDUCED_WIDTH = 3_000_000, 256  # A small graph can afford more draws.
 
 
 class Imputer:
@@ -31,25 +32,33 @@ class Imputer:
     """`classes` are the training nodes'."""
     self._profile, self._cells = profile, cells
     self._classes, self._rng = classes[profile.sample_nodes], np.random.default_rng(0)
+    counts = np.bincount(classes[classes >= 0])
+    self._shares = counts / counts.sum()
     self.nodes = np.unique(np.concatenate([own.nodes for own in cells]))
 
   def filled(self, features: Matrix, nodes: np.ndarray, donors: np.ndarray | None = None) -> Matrix:
     """The features of `nodes`, with each one's unfamiliar cells from one of the `donors`."""
-    drawn = self._rng.choice(len(self._classes) if donors is None else donors, len(nodes))
+    donors = np.arange(len(self._classes)) if donors is None else donors
+    chances = (
+      self._shares[self._classes[donors]] / np.bincount(self._classes)[self._classes[donors]]
+    )
+    drawn = self._rng.choice(donors, len(nodes), p=chances / chances.sum())
     for rows, columns in self._blocks(nodes, lambda cells: True):
       features = with_values(features, rows, columns, self._profile.sample[drawn[rows]][:, columns])
     return features
 
   def probabilities(self, local: LocalModel, given: Matrix, num_classes: int) -> np.ndarray:
     """Of `nodes`, which are the local model's targets. `given` has every node's own values."""
-    group_of = np.arange(num_classes) % _DRAWS  # Many classes share their draws.
+    values = len(local.nodes) * min(given.shape[1], _REDUCED_WIDTH)
+    draws = np.clip(_DRAWN_VALUES // (values + local.graph.edges().undirected.nnz), *_DRAWS)
+    group_of = np.arange(num_classes) % draws  # Many classes share their draws.
     groups = np.unique(group_of[self._classes])
     draw = lambda donors: _softmax(local.logits(self.filled(local.features, local.nodes, donors)))
-    repeats, outcomes = _DRAWS // len(groups), []
+    repeats, outcomes = draws // len(groups), []
     for group in groups:
       donors = np.flatnonzero(group_of[self._classes] == group)
       outcomes.append(np.mean([draw(donors) for _ in range(repeats)], axis=0, dtype=np.float32))
-    probabilities = np.mean(outcomes, axis=0)
+    probabilities = np.tile(self._shares, (len(self.nodes), 1))
     for _ in range(_ROUNDS):
       weights = probabilities @ (group_of[:, None] == groups)
       probabilities = np.einsum("ng,gnc->nc", weights / weights.sum(axis=1)[:, None], outcomes)

@@ -118,7 +118,8 @@ def _by_traits(
   is_level = is_word | (kinds == FeatureKind.CATEGORY)
 
   def is_unexplained(own: Traits, must_follow_a_class: np.ndarray) -> np.ndarray:
-    found = evidence.is_absent(own, sample, must_follow_a_class) | evidence.is_too_rare(own, sample)
+    found = evidence.is_absent(own, sample, must_follow_a_class)
+    found[~found] = evidence.is_too_rare(Traits(own.has[:, ~found], own.sources[~found]), sample)
     # Labelled nodes often have more edges than the rest, and so other summaries of them.
     return np.isin(np.arange(len(kinds)), own.sources[found]) & ~is_summary
 
