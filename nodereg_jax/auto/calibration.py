@@ -6,10 +6,13 @@ import numpy as np
 import scipy.optimize
 import scipy.special
 
+from nodereg_jax.auto.holdout import stratified_sample
+
 _MIN_SAMPLE = 30  # Fewer labels cannot show that they were drawn at random.
 _TRUSTED_SAMPLE = 100  # Of unlabelled nodes.
 _CHANCE = 0.002  # Of taking a random sample for something else.
 _SCALE_PULL = 2.0  # In units of one label's loss.
+_MAX_CELLS = 100_000
 _BLEND_FREEDOM = 3.0  # Its effective number of parameters.
 _PRIOR_BELIEF = 0.3  # That the logits say something. It never falls lower, so they still rank.
 
@@ -64,6 +67,8 @@ def calibrate(
   The logits may also say nothing at all, and shrink by the chance that this is so. `information` is
   what a label is worth, as a share of an independent one.
   """
+  sample = stratified_sample(classes, max(_MAX_CELLS // len(shares), 5 * len(shares)))
+  logits, classes = logits[sample], classes[sample]
   log_shares, rows = np.log(shares), np.arange(len(classes))
   importance = (shares / (np.bincount(classes, minlength=len(shares)) + 1))[classes]
   importance *= importance.sum() / max(importance @ importance, 1e-30)  # Their effective number.
@@ -81,7 +86,7 @@ def calibrate(
     return -importance @ (of_all + of_top) / 2
 
   loss = lambda log_scale: data_loss(np.exp(log_scale)) + _SCALE_PULL * log_scale**2 / 2
-  best, step = scipy.optimize.minimize_scalar(loss, bounds=(-3, 2)), 0.1
+  best, step = scipy.optimize.minimize_scalar(loss, bounds=(-3, 2), options={"xatol": 1e-3}), 0.1
   # The evidence for a signal, by Laplace's approximation.
   curvature = (loss(best.x - step) + loss(best.x + step) - 2 * best.fun) / step**2
   unexplained = data_loss(0)

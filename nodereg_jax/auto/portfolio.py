@@ -93,6 +93,7 @@ def edge_free_experts(
     best = experts[int(np.argmax(weights * is_tree))]
     if blocks := tuple(name for name in best.blocks if name in EDGE_FREE_BLOCKS):
       seen = "thresholds on a node's own features"
+      best = dataclasses.replace(best, trees=32) if isinstance(best, RandomForest) else best
       added.append(
         dataclasses.replace(best, name=f"graph_free_{best.name}", description=seen, blocks=blocks)
       )

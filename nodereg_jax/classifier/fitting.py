@@ -4,6 +4,7 @@ import dataclasses
 import os
 import time
 from collections.abc import Sequence
+from concurrent import futures
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +22,7 @@ from nodereg_jax.classifier.predictions import Predictions
 from nodereg_jax.classifier.result import Fit
 from nodereg_jax.classifier.shortlist import asked_class, rare_class
 from nodereg_jax.classifier.split import hide_test_labels
-from nodereg_jax.classifier.suspects import describe_suspects, rank_suspects
+from nodereg_jax.classifier.suspects import describe_suspects, held_out_consistency, rank_suspects
 from nodereg_jax.classifier.trust import validate
 from nodereg_jax.config import Decisions, Fitting, Reading
 from nodereg_jax.parallel import blas_threads_for
@@ -138,7 +139,11 @@ def _fit_graph(
   dataset, schema, kept_features = without_leaks(dataset, inputs.schema, leaks)
 
   fitted = auto.fit(dataset, config, directed=reading.directed, callbacks=callbacks)
-  validation = validate(fitted, leaks.doubts)
+  # The consistency scores mostly wait for the compiler, so the rest goes on beside them.
+  with futures.ThreadPoolExecutor(1) as pool:
+    consistency = pool.submit(held_out_consistency, fitted, config.seed)
+    validation, recommender = validate(fitted, leaks.doubts), Recommender.of(dataset, fitted)
+    importance = describe_importance(fitted, config.seed)
   held_out = validation.labels.thinned() if validation.assessed else None
   reading = dataclasses.replace(
     reading, environment=inputs.environment_column, directed=fitted.model.spec.directed
@@ -155,8 +160,8 @@ def _fit_graph(
     shortlist = predictions.shortlist(
       classes[positive], precision=decisions.precision, recall=decisions.recall
     )
-  suspects = rank_suspects(dataset, fitted, validation.labels.probabilities, config.seed)
-  recommender, shift = Recommender.of(dataset, fitted), fitted.shift
+  suspects = rank_suspects(dataset, fitted, validation.labels.probabilities, consistency.result())
+  shift = fitted.shift
   described = {
     **summary.describe_graph(dataset, fitted),
     **summary.describe_input(schema, dataset),
@@ -173,7 +178,7 @@ def _fit_graph(
     "held_out": validation.assessed,
     "test": test.assess(fitted.prediction.probabilities, fitted.prediction.classes),
     "graph_gain": describe_graph_gain(fitted, validation, positive),
-    "importance": describe_importance(fitted, config.seed),
+    "importance": importance,
     "shortlist": shortlist and shortlist.describe(),
     "sets": summary.describe_sets(predictions, decisions.coverage),
     "suspects": describe_suspects(suspects),

@@ -10,7 +10,7 @@ from nodereg_jax.classifier import scores
 from nodereg_jax.classifier.ranking import Curve
 from nodereg_jax.classifier.trust import Validation
 
-_RESAMPLES, _MAX_ROWS = 200, 5000
+_RESAMPLES, _MAX_ROWS = 100, 5000
 _LEAST_GAIN = 0.005
 
 

@@ -21,6 +21,7 @@ from nodereg_jax.classifier.identities import class_array, id_columns
 from nodereg_jax.data import Dataset
 from nodereg_jax.errors import InputError
 
+USUAL_COUNT = 50
 _POOL, _MAX_LABELS, _MAX_PICKS = 1500, 300, 500
 _NEAR_SHARE, _BANDWIDTH, _NOISE = 1 / 30, 2.0, 0.3
 Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Between two lists of nodes.
@@ -35,12 +36,14 @@ class Recommender:
     prediction: For it.
     degrees: Each node's number of neighbours.
     candidates: The nodes that may be recommended.
+    first: The usual number of recommendations, which are made at once.
   """
 
   dataset: Dataset
   prediction: Prediction
   degrees: np.ndarray
   candidates: np.ndarray
+  first: np.ndarray
 
   @classmethod
   def of(cls, dataset: Dataset, fitted: Fitted) -> "Recommender":
@@ -51,12 +54,14 @@ class Recommender:
     bare = dataclasses.replace(  # A result must not keep the whole graph in memory.
       dataset, features=np.zeros((0, 0)), adjacency=sp.csr_array((0, 0)), relations={}
     )
-    return cls(bare, fitted.prediction, degrees, np.flatnonzero(is_open))
+    unranked = cls(bare, fitted.prediction, degrees, np.flatnonzero(is_open), np.zeros(0, int))
+    return dataclasses.replace(unranked, first=unranked._ranked(USUAL_COUNT))
 
   def table(self, count: int) -> pd.DataFrame:
     if count < 0:
       raise InputError(f"The number of nodes to label must be at least 0, not {count}.")
-    nodes, names = self._ranked(count), class_array(self.dataset.classes)
+    nodes = self.first[:count] if count <= USUAL_COUNT else self._ranked(count)
+    names = class_array(self.dataset.classes)
     others, predicted = self.prediction.probabilities[nodes], self.prediction.classes[nodes]
     confidence = others[np.arange(len(nodes)), predicted]
     others[np.arange(len(nodes)), predicted] = -1
@@ -70,7 +75,7 @@ class Recommender:
 
   def _ranked(self, count: int) -> np.ndarray:
     """A longer list begins with a shorter one."""
-    if not count or not len(self.candidates):
+    if not len(self.candidates):
       return self.candidates[:0]
     rng, probabilities = np.random.default_rng(0), self.prediction.probabilities
     targets = rng.permutation(self.candidates)[:_POOL]

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from nodereg_jax.classifier import display
-from nodereg_jax.classifier.label_next import Recommender
+from nodereg_jax.classifier.label_next import USUAL_COUNT, Recommender
 from nodereg_jax.classifier.model import Classifier
 from nodereg_jax.classifier.predictions import Predictions
 from nodereg_jax.classifier.shortlist import Shortlist
@@ -33,7 +33,7 @@ class Fit(display.Displayed):
   shortlist: Shortlist | None
   _recommender: Recommender
 
-  def label_next(self, count: int = 50) -> pd.DataFrame:
+  def label_next(self, count: int = USUAL_COUNT) -> pd.DataFrame:
     """The nodes whose labels would teach the most, varied enough to label as one batch."""
     return self._recommender.table(count)
 

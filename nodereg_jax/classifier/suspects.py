@@ -16,8 +16,23 @@ _CONSISTENCY_WEIGHT = 0.5  # Beside a log-probability. Alone, the score finds fa
 _SHOWN = 20
 
 
+def held_out_consistency(fitted: Fitted, seed: int) -> np.ndarray:
+  """How well each held-out label fits its neighbourhood, in the order of the nodes."""
+  graph, nodes = fitted.graph, np.sort(fitted.held_out.nodes)
+  if not (len(nodes) and graph.available("own") and graph.edges().adjacency.nnz):
+    return np.zeros(len(nodes))
+  return neighbor_consistency(
+    graph.edges().undirected,
+    graph.block("own"),
+    Labels.of(nodes, graph.dataset.labels[nodes]),
+    graph.num_classes,
+    context="mean" if Size.of(graph.dataset, graph.num_classes).is_large else "pagerank",
+    seed=seed,
+  )
+
+
 def rank_suspects(
-  dataset: Dataset, fitted: Fitted, probabilities: np.ndarray, seed: int
+  dataset: Dataset, fitted: Fitted, probabilities: np.ndarray, consistency: np.ndarray
 ) -> pd.DataFrame:
   """Every label that was held out, the most suspicious first.
 
@@ -25,21 +40,12 @@ def rank_suspects(
     dataset: The training data.
     fitted: What was learned from it.
     probabilities: For its held-out rows, from a blend that did not see their labels either.
-    seed: For the consistency scores.
+    consistency: From `held_out_consistency`.
   """
-  graph, order = fitted.graph, np.argsort(fitted.held_out.nodes)
+  order = np.argsort(fitted.held_out.nodes)
   nodes, means = fitted.held_out.nodes[order], probabilities[order]
   classes, names = dataset.labels[nodes], class_array(dataset.classes)
-  own, consistency = means[np.arange(len(nodes)), classes], np.zeros(len(nodes))
-  if len(nodes) and graph.available("own") and graph.edges().adjacency.nnz:
-    consistency = neighbor_consistency(
-      graph.edges().undirected,
-      graph.block("own"),
-      Labels.of(nodes, classes),
-      len(names),
-      context="mean" if Size.of(dataset, len(names)).is_large else "pagerank",
-      seed=seed,
-    )
+  own = means[np.arange(len(nodes)), classes]
   frame = pd.DataFrame({
     "id": id_array(dataset, nodes),
     "label": names[classes],

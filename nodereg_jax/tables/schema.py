@@ -129,16 +129,16 @@ class Schema:
 
   def named_columns(self) -> dict[str, Column]:
     """The node tables' used columns, by their names in a `Dataset`."""
-    return {self.prefix(own) + column.name: column for own in self.nodes for column in own.used}
+    tables = [(self.prefix(table), table.used) for table in self.nodes]
+    return {prefix + column.name: column for prefix, used in tables for column in used}
 
   def ignoring(self, names: Collection[str], remark: str) -> Self:
     """Without some of the `named_columns`."""
 
     def checked(table: NodeSchema) -> NodeSchema:
+      prefix = self.prefix(table)
       columns = (
-        Column(own.name, "ignored", remark=remark)
-        if self.prefix(table) + own.name in names
-        else own
+        Column(own.name, "ignored", remark=remark) if prefix + own.name in names else own
         for own in table.columns
       )
       return dataclasses.replace(table, columns=tuple(columns))
