@@ -114,7 +114,7 @@ def test_parquet_writes_as_text_what_no_one_type_holds(ids, expected):
 
 def test_embeddings_follow_their_ids():
   chosen = np.array([0, 1])
-  predictions = Predictions(np.array([7, 8]), ["a", "b"], np.eye(2), chosen, np.eye(2))
+  predictions = Predictions(np.array([7, 8]), ["a", "b"], np.eye(2), chosen, np.eye(2), chosen > 0)
   rows = csv_rows(spreadsheet.embeddings_frame(predictions))
   assert rows == [["id", "e0", "e1"], ["7", "1", "0"], ["8", "0", "1"]]
 

@@ -158,7 +158,7 @@ class Model:
     cells = self.profile.unfamiliar(given) if self.profile else []
     if self.profile and cells:
       imputer = Imputer(self.profile, self.training_graph.classes, cells)
-      filled = imputer.filled(given.features, np.arange(len(given.labels)))
+      filled = imputer.filled(given.features)
       notes = describe.on_unfamiliar(cells, self.profile, len(given.listed_nodes))
       inputs = inputs._replace(graph=inputs.graph.with_features(filled), notes=inputs.notes + notes)
     logits, embedded = self.ensemble.logits_and_embeddings(*inputs[:3])

@@ -8,6 +8,7 @@ import pytest
 def private_cache(tmp_path_factory, monkeypatch):
   monkeypatch.setenv("NODEREG_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
   monkeypatch.delenv("XLA_FLAGS")
+  monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Saves a second in each command.
 
 
 @pytest.fixture

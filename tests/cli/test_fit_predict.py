@@ -109,7 +109,8 @@ def test_inputs_and_earlier_outputs_survive(nodereg, tables, tmp_path):
 
 def test_real_tables_as_they_are(nodereg, data_dir, tmp_path):
   cora = data_dir / "tables/cora/cora"
-  done = nodereg("fit", f"--nodes={cora}.content", f"--edges={cora}.cites", f"--out={tmp_path}")
+  tables = f"--nodes={cora}.content", f"--edges={cora}.cites"
+  done = nodereg("fit", *tables, "--time_limit=10", f"--out={tmp_path}")
   assert done.returncode == 0, done.stderr
   summary = json.loads((tmp_path / "summary.json").read_text())
   assert (summary["nodes"], summary["edges"]) == (2708, 5278)

@@ -12,6 +12,7 @@ def test_the_guide_leads_from_two_tables_to_an_explained_shortlist(
 ):
   text = GUIDE.read_text("utf-8").replace("DIR/", f"{data_dir.resolve()}/").replace("\\\n", "")
   monkeypatch.setenv("PYTHONPATH", str(GUIDE.parents[1]), prepend=":")
+  monkeypatch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Compiles faster.
   monkeypatch.chdir(tmp_path)
   exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})
   commands = re.findall(r"(?m)^    nodereg (.*)", text)

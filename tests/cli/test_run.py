@@ -39,7 +39,7 @@ def test_divergence_is_reported_not_scored(nodereg, tmp_path):
 @pytest.mark.parametrize(
   "arguments, message",
   [
-    (["rnu"], "Choose from: fit, predict, run"),
+    (["rnu"], "Choose from: fit, predict, evaluate, explain, run"),
     (["run", "--backbone=gnc"], "gcn, gat, sage, mlp"),
     (["run", "--epocs=3"], "Did you mean: epochs"),
     (["run", "cora"], "Unexpected argument"),

@@ -15,7 +15,7 @@ from nodereg_jax.auto.local import LocalModel
 from nodereg_jax.auto.values.changes import with_values
 from nodereg_jax.auto.values.profile import ColumnProfile, Unfamiliar
 
-_DRAWS, _ROUNDS = (8, 48), 6
+_DRAWS, _ROUNDS = (8, 24), 6
 _DRAWN_VALUES, _REDUCED_WIDTH = 3_000_000, 256  # A small graph can afford more draws.
 
 
@@ -36,16 +36,11 @@ class Imputer:
     self._shares = counts / counts.sum()
     self.nodes = np.unique(np.concatenate([own.nodes for own in cells]))
 
-  def filled(self, features: Matrix, nodes: np.ndarray, donors: np.ndarray | None = None) -> Matrix:
-    """The features of `nodes`, with each one's unfamiliar cells from one of the `donors`."""
-    donors = np.arange(len(self._classes)) if donors is None else donors
-    chances = (
-      self._shares[self._classes[donors]] / np.bincount(self._classes)[self._classes[donors]]
-    )
-    drawn = self._rng.choice(donors, len(nodes), p=chances / chances.sum())
-    for rows, columns in self._blocks(nodes, lambda cells: True):
-      features = with_values(features, rows, columns, self._profile.sample[drawn[rows]][:, columns])
-    return features
+  def filled(self, features: Matrix) -> Matrix:
+    """Every node's features, with a random labelled node's values in its unfamiliar cells."""
+    chances = (self._shares / np.bincount(self._classes))[self._classes]
+    donors = self._rng.choice(len(chances), features.shape[0], p=chances / chances.sum())
+    return self._from_donors(features, np.arange(len(donors)), donors)
 
   def probabilities(self, local: LocalModel, given: Matrix, num_classes: int) -> np.ndarray:
     """Of `nodes`, which are the local model's targets. `given` has every node's own values."""
@@ -53,16 +48,38 @@ class Imputer:
     draws = np.clip(_DRAWN_VALUES // (values + local.graph.edges().undirected.nnz), *_DRAWS)
     group_of = np.arange(num_classes) % draws  # Many classes share their draws.
     groups = np.unique(group_of[self._classes])
-    draw = lambda donors: _softmax(local.logits(self.filled(local.features, local.nodes, donors)))
-    repeats, outcomes = draws // len(groups), []
-    for group in groups:
-      donors = np.flatnonzero(group_of[self._classes] == group)
-      outcomes.append(np.mean([draw(donors) for _ in range(repeats)], axis=0, dtype=np.float32))
+    outcomes = [
+      self._mean_outcome(local, group_of[self._classes] == group, draws // len(groups))
+      for group in groups
+    ]
     probabilities = np.tile(self._shares, (len(self.nodes), 1))
     for _ in range(_ROUNDS):
       weights = probabilities @ (group_of[:, None] == groups)
       probabilities = np.einsum("ng,gnc->nc", weights / weights.sum(axis=1)[:, None], outcomes)
     return self._with_trusted_values(probabilities, local, given)
+
+  def _mean_outcome(self, local: LocalModel, is_donor: np.ndarray, draws: int) -> np.ndarray:
+    """Every node gets the same few donors, spread over their values, each in another order.
+
+    Donors of its own would give a node a luck that looks like evidence.
+    """
+    donors = np.flatnonzero(is_donor)
+    values = self._profile.sample[donors][:, self._profile.features_of(self._cells[0].column)]
+    donors = donors[np.argsort(values @ np.arange(1, values.shape[1] + 1), kind="stable")]
+    donors = donors[((np.arange(draws) + 0.5) / draws * len(donors)).astype(int)]
+    starts, total = self._rng.integers(draws, size=len(local.nodes)), np.float32(0)
+    for draw in range(draws):
+      features = self._from_donors(local.features, local.nodes, donors[(starts + draw) % draws])
+      total = total + _softmax(local.logits(features)).astype(np.float32)
+    return total / draws
+
+  def _from_donors(self, features: Matrix, nodes: np.ndarray, donors: np.ndarray) -> Matrix:
+    """`features` and `donors` have a row for each of `nodes`."""
+    for rows, columns in self._blocks(nodes, lambda cells: True):
+      features = with_values(
+        features, rows, columns, self._profile.sample[donors[rows]][:, columns]
+      )
+    return features
 
   def _with_trusted_values(
     self, probabilities: np.ndarray, local: LocalModel, given: Matrix
