@@ -1,4 +1,4 @@
-"""Edge columns that merely restate the label. `classifier/leaks.py` checks the nodes' own."""
+"""Edge columns that merely restate the label. `classifier/leaks/` checks the nodes' own."""
 
 from collections.abc import Sequence
 
