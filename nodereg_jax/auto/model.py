@@ -65,6 +65,7 @@ class Inputs(NamedTuple):
     situations: Each node's `Situation`.
     notes: What the user should know about it.
     lacking_edges: The nodes with fewer edges than the model is calibrated for.
+    is_part: Whether it is only part of the training graph.
   """
 
   graph: GraphFeatures
@@ -72,6 +73,7 @@ class Inputs(NamedTuple):
   situations: np.ndarray
   notes: list[str]
   lacking_edges: np.ndarray = np.zeros(0, int)
+  is_part: bool = False
 
 
 class Scored(NamedTuple):
@@ -92,6 +94,16 @@ class Scored(NamedTuple):
   imputed: np.ndarray
   embedding_logits: np.ndarray
   embeddings: np.ndarray
+
+
+class _Recognized(NamedTuple):
+  """A graph in the training units. `found` places in it the training nodes whose labels apply."""
+
+  graph: GraphFeatures
+  found: np.ndarray
+  is_part: bool
+  is_another_day: bool
+  notes: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -132,7 +144,8 @@ class Model:
     self._check(dataset)
     training, size = self.training_graph, len(dataset.labels)
     last_notes = describe.on_small_environments(self.correction, dataset)
-    graph, found, notes, is_another_day = self._recognized(self._with_corrected_features(dataset))
+    recognized = self._recognized(self._with_corrected_features(dataset))
+    graph, found, is_part, is_another_day, notes = recognized
     known = KnownNodes.of(training, found, size)
     undirected, reaches_label = graph.edges().undirected, np.zeros(size, bool)
     reaches_label[found[(found >= 0) & training.reaches_label]] = True
@@ -151,7 +164,7 @@ class Model:
     usual = self.few_edges.usual_degree if self.few_edges else 0
     lacking_edges = np.flatnonzero(is_new & (degrees > 0) & (degrees < usual))
     notes += describe.on_few_edges(len(lacking_edges), int(is_new.sum()))
-    return Inputs(graph, known.classes, situations, notes + last_notes, lacking_edges)
+    return Inputs(graph, known.classes, situations, notes + last_notes, lacking_edges, is_part)
 
   def score(self, inputs: Inputs) -> Scored:
     given = inputs.graph.dataset
@@ -168,28 +181,21 @@ class Model:
       most = max(_LOCAL_NODES, _LOCAL_NODES_PER_TARGET * len(nodes))
       local = LocalModel(self.ensemble, *inputs[:3], nodes, logits[nodes], most)
       probabilities[nodes] = imputer.probabilities(local, given.features, logits.shape[1])
-    if self.few_edges and len(lacking := inputs.lacking_edges):
-      trust = self.few_edges.trust(np.diff(inputs.graph.edges().undirected.indptr)[lacking])[
-        :, None
-      ]
-      alone = self._without_edges(inputs.graph, lacking)
-      probabilities[lacking] = trust * probabilities[lacking] + (1 - trust) * alone
+    if len(inputs.lacking_edges):
+      probabilities[inputs.lacking_edges] = self._with_few_edges(inputs, probabilities)
     assert embedded.embeddings is not None
     return Scored(inputs, logits, probabilities, nodes, embedded.logits, embedded.embeddings)
 
   def decide(self, scored: Scored) -> Prediction:
     classes, inputs = self.decision(scored.probabilities), scored.inputs
     is_unusual = (inputs.situations != Situation.CONNECTED) & bool(self.training_graph.edges.size)
+    is_unusual |= inputs.is_part
     is_unusual[np.append(scored.imputed, inputs.lacking_edges)] = True
     return Prediction(
       scored.probabilities, classes, scored.embeddings, inputs.labels >= 0, is_unusual, inputs.notes
     )
 
-  def _recognized(self, dataset: Dataset) -> tuple[GraphFeatures, np.ndarray, list[str], bool]:
-    """The graph in the training units, and in it the training nodes whose labels apply.
-
-    Also the notes on that, and whether it is the training graph on another day.
-    """
+  def _recognized(self, dataset: Dataset) -> _Recognized:
     training, transforms = self.training_graph, Transforms(self.statistics)
 
     def features_of(dataset: Dataset, found: np.ndarray) -> GraphFeatures:
@@ -199,20 +205,26 @@ class Model:
     found = find_training_nodes(training, dataset)
     graph = features_of(dataset, found)
     share = share_of_edges_present(training, found, graph.edges().undirected)
-    notes = describe.on_part_of_graph(found, share) if share < _MOST_EDGES else []
+    is_part = share < _MOST_EDGES
+    notes = describe.on_part_of_graph(found, share) if is_part else []
     if self.profile is None:
-      return graph, found, notes, False
-    changes = find_changes(self.profile, training.classes, found, dataset, share < _MOST_EDGES)
+      return _Recognized(graph, found, is_part, False, notes)
+    changes = find_changes(self.profile, training.classes, found, dataset, is_part)
     if changes.stale or changes.conversions:
       found = np.full_like(found, -1) if changes.stale else found
       features = changes.in_former_units(dataset.features)
       graph = features_of(dataclasses.replace(dataset, features=features), found)
-    return graph, found, notes + describe.on_changes(changes, self.profile), bool(changes.stale)
+    notes += describe.on_changes(changes, self.profile)
+    return _Recognized(graph, found, is_part, bool(changes.stale), notes)
 
-  def _without_edges(self, graph: GraphFeatures, nodes: np.ndarray) -> np.ndarray:
+  def _with_few_edges(self, inputs: Inputs, probabilities: np.ndarray) -> np.ndarray:
+    """Those of `inputs.lacking_edges`, moved towards what they would be without any edges."""
+    assert self.few_edges is not None
+    graph, nodes = inputs.graph, inputs.lacking_edges
     no_labels, isolated = np.full(len(nodes), -1), np.full(len(nodes), Situation.ISOLATED)
-    logits = self.ensemble.logits(graph.without_edges(nodes), no_labels, isolated)
-    return scipy.special.softmax(logits, axis=1)
+    alone = self.ensemble.logits(graph.without_edges(nodes), no_labels, isolated)
+    trust = self.few_edges.trust(np.diff(graph.edges().undirected.indptr)[nodes, None])
+    return trust * probabilities[nodes] + (1 - trust) * scipy.special.softmax(alone, axis=1)
 
   def _with_corrected_features(self, dataset: Dataset) -> Dataset:
     features = to_float32(dataset.features, self.origins)

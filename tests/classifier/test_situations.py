@@ -114,6 +114,7 @@ def test_part_of_the_graph_is_recognised_and_the_rest_asked_for():
   predictions = model.predict(part, EDGES[touches])
   assert "only part of the training graph" in predictions.notes[0]
   assert "Pass all the training nodes and edges" in predictions.notes[0]
+  assert not predictions.is_like_held_out
   assert predictions.was_trained_on.tolist() == part.label.notna().tolist()
   assert_calibrated(predictions, TRUTH[part.id], is_new(part.id).to_numpy(), least=0.8)
 

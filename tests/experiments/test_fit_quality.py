@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+from experiments.rivals import promises
 from experiments.rivals.graphs import REGIMES, draw_labels, load_graph
+from nodereg_jax.classifier import fit
 from nodereg_jax.data import generate_citations
 
 
@@ -40,6 +42,16 @@ def test_a_node_that_validates_in_one_draw_is_tested_in_none(suite):
   graph = load_graph("squirrel", suite)
   first, second = (draw_labels(graph, "random", seed, suite).parts for seed in (1, 2))
   assert not np.intersect1d(first["val"], second["test"]).size
+
+
+def test_promises_are_checked_on_nodes_that_no_batch_labels(suite, monkeypatch):
+  fits, case = [], promises.Case("val", 1, "squirrel")
+  monkeypatch.setattr(promises, "_fit", lambda dataset, _: fits.append(dataset) or fit(dataset))
+  gains = promises.label_a_batch(case, suite)
+  scored = draw_labels(load_graph("squirrel", suite), "five", 1, suite).parts["val"]
+  assert [np.sum(own.labels >= 0) for own in fits] == [15, 65, 65]
+  assert all(np.all(own.labels[scored] == -1) for own in fits)
+  assert 0.4 < gains["recommended_accuracy"] <= 1
 
 
 def test_the_same_command_resumes_and_picks_the_best_rival(suite, tmp_path):
