@@ -39,7 +39,9 @@ class Imputer:
   def filled(self, features: Matrix) -> Matrix:
     """Every node's features, with a random labelled node's values in its unfamiliar cells."""
     chances = (self._shares / np.bincount(self._classes))[self._classes]
-    donors = self._rng.choice(len(chances), features.shape[0], p=chances / chances.sum())
+    donors = self._rng.choice(
+      np.arange(len(chances)), (features.shape[0],), p=chances / chances.sum()
+    )
     return self._from_donors(features, np.arange(len(donors)), donors)
 
   def probabilities(self, local: LocalModel, given: Matrix, num_classes: int) -> np.ndarray:
@@ -67,10 +69,11 @@ class Imputer:
     values = self._profile.sample[donors][:, self._profile.features_of(self._cells[0].column)]
     donors = donors[np.argsort(values @ np.arange(1, values.shape[1] + 1), kind="stable")]
     donors = donors[((np.arange(draws) + 0.5) / draws * len(donors)).astype(int)]
-    starts, total = self._rng.integers(draws, size=len(local.nodes)), np.float32(0)
+    starts = self._rng.integers(draws, size=len(local.nodes))
+    total = np.zeros((len(self.nodes), len(self._shares)), np.float32)
     for draw in range(draws):
       features = self._from_donors(local.features, local.nodes, donors[(starts + draw) % draws])
-      total = total + _softmax(local.logits(features)).astype(np.float32)
+      total += _softmax(local.logits(features))
     return total / draws
 
   def _from_donors(self, features: Matrix, nodes: np.ndarray, donors: np.ndarray) -> Matrix:
