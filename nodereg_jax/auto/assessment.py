@@ -35,7 +35,7 @@ def held_out_predictions(fitted: Fitted, *, use_edges: bool = True) -> CrossPred
   situations = np.unique(np.append(row_situations, sample_situations))
   for fold in np.unique(held.folds):
     own = held.folds == fold
-    blender = Blender(held, row_situations, fitted.class_shares.shares, ~own, fitted.information)
+    blender = Blender(held, row_situations, fitted.class_shares.shares, ~own, fitted.holdout)
     if use_edges:
       blends = {index: blender.calibrated(Situation(index)) for index in situations}
     else:

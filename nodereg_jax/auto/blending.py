@@ -7,6 +7,7 @@ import numpy as np
 from nodereg_jax.auto.blend import Blend, fit_blend
 from nodereg_jax.auto.calibration import calibrate
 from nodereg_jax.auto.cross_validation import HeldOut
+from nodereg_jax.auto.holdout import Holdout
 from nodereg_jax.auto.situations import Situation
 
 _MIN_OWN_ROWS = 50  # With fewer labels in a situation, all the labels stand in for them.
@@ -21,14 +22,14 @@ class Blender(NamedTuple):
     situations: Each row's, given the labels that its fold's models saw.
     shares: The classes' among the nodes to predict.
     rows: A mask of the rows to learn from.
-    information: What each row is worth, as a share of an independent label.
+    holdout: How they were held out.
   """
 
   held: HeldOut
   situations: np.ndarray
   shares: np.ndarray
   rows: np.ndarray
-  information: float = 1.0
+  holdout: Holdout
 
   def balanced(self, situation: Situation) -> Blend:
     """Its logits take all classes to be equally likely."""
@@ -50,7 +51,9 @@ class Blender(NamedTuple):
     if situation == Situation.ISOLATED:
       return self.held.if_isolated[:, self.rows], self.held.classes[self.rows]
     own = self.rows & (self.situations == situation)
-    rows = own if own.sum() >= _MIN_OWN_ROWS else self.rows
+    # Labels that merely happen to lack a path lie in tiny components, unlike another graph's nodes.
+    is_typical = situation == Situation.CONNECTED or self.holdout.is_by_component
+    rows = own if is_typical and own.sum() >= _MIN_OWN_ROWS else self.rows
     return self.held.log_probs[:, rows], self.held.classes[rows]
 
   def _fitted(self, allowed: np.ndarray, log_probs: np.ndarray, classes: np.ndarray) -> Blend:
@@ -61,13 +64,13 @@ class Blender(NamedTuple):
   def _with_calibration(
     self, blend: Blend, log_probs: np.ndarray, classes: np.ndarray, shares: np.ndarray
   ) -> Blend:
-    scale, log_shares = calibrate(blend(log_probs), classes, shares, self.information)
+    scale, log_shares = calibrate(blend(log_probs), classes, shares, self.holdout.information)
     return Blend(scale * blend.weights, scale * blend.offsets + log_shares)
 
   def _shares_in(self, situation: Situation) -> np.ndarray:
-    """A class may be more common among nodes without edges, say."""
+    """A class may be more common among nodes without edges."""
     classes, is_own = self.held.classes[self.rows], self.situations[self.rows] == situation
-    if situation == Situation.CONNECTED or not is_own.any():
+    if situation != Situation.ISOLATED or not is_own.any():
       return self.shares
     counts = np.bincount(classes, minlength=len(self.shares)) + 0.5
     expected = _USUAL_SHARES_PULL * counts / counts.sum()

@@ -13,7 +13,8 @@ _TRUSTED_SAMPLE = 100  # Of unlabelled nodes.
 _CHANCE = 0.002  # Of taking a random sample for something else.
 _SCALE_PULL = 2.0  # In units of one label's loss.
 _MAX_CELLS = 100_000
-_BLEND_FREEDOM = 3.0  # Its effective number of parameters.
+# Its effective number of parameters. With fewer labels, its priors hold it.
+_BLEND_FREEDOM, _FREE_FROM = 3.0, 60
 _PRIOR_BELIEF = 0.3  # That the logits say something. It never falls lower, so they still rank.
 
 
@@ -93,7 +94,8 @@ def calibrate(
   evidence = unexplained - best.fun - np.log(max(curvature / _SCALE_PULL, 1)) / 2
   belief = scipy.special.expit(evidence + scipy.special.logit(_PRIOR_BELIEF))
   # The blend was fitted to these labels too (van Houwelingen and le Cessie's shrinkage).
-  optimism = _BLEND_FREEDOM / max(2 * (unexplained - data_loss(np.exp(best.x))), 1e-9)
+  freedom = _BLEND_FREEDOM * min(len(classes) / _FREE_FROM, 1)
+  optimism = freedom / max(2 * (unexplained - data_loss(np.exp(best.x))), 1e-9)
   shrinkage = max(min(belief, 1 - optimism), _PRIOR_BELIEF) if len(classes) else 1
   return Calibration(np.exp(best.x) * shrinkage, log_shares)
 

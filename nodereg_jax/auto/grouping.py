@@ -45,7 +45,7 @@ def default_holdout(
     by_component = keeping_together(holdout, joined, labels)
     # Unless each class has a component to itself, and so could not be scored at all.
     if np.sum(by_component.folds >= 0) > np.sum(holdout.folds >= 0) / 2:
-      holdout, groups = by_component, joined
+      holdout, groups = by_component._replace(is_by_component=True), joined
   # A group's equal labels say no more than one of them.
   pairs = (groups.astype(np.int64) * dataset.num_classes + labels)[labels >= 0]
   return holdout._replace(information=len(np.unique(pairs)) / len(pairs)), notes

@@ -18,11 +18,13 @@ class Holdout(NamedTuple):
     is_validation_set: Whether there is one fold, which the final model does not train on either,
       and which stands for the nodes to predict.
     information: What a label is worth, as a share of an independent one. Copies are worth less.
+    is_by_component: Whether whole components are held out, to stand for those without labels.
   """
 
   folds: np.ndarray
   is_validation_set: bool = False
   information: float = 1.0
+  is_by_component: bool = False
 
   @property
   def num_folds(self) -> int:

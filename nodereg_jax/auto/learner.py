@@ -57,7 +57,7 @@ class Fitted:
     graph: The training graph's blocks. Its dataset's environments are numbered.
     held_out: The experts' predictions of labels that they did not see.
     held_out_situations: Those of its rows.
-    information: What each of those rows is worth, as a share of an independent label.
+    holdout: How those rows were held out.
     weights: The main blend's, for each of `held_out.experts`.
     class_shares: Among the nodes to predict.
     shift: What differs between the environments, if there are any.
@@ -71,7 +71,7 @@ class Fitted:
   graph: GraphFeatures
   held_out: HeldOut
   held_out_situations: np.ndarray
-  information: float
+  holdout: Holdout
   weights: np.ndarray
   class_shares: ClassShares
   shift: ShiftAnalysis | None
@@ -132,15 +132,15 @@ def fit(
   # A named method is the only expert, so nothing else can serve the nodes without edges.
   has_situations = config.method == "auto" and size.entries > 0
   situations, held_situations = _situations(held, components, labels, has_situations)
-  balanced = _balanced_blends(held, held_situations, has_situations)
+  balanced = _balanced_blends(held, held_situations, holdout, has_situations)
   main_weights = balanced[Situation.CONNECTED].weights
   if has_situations and (added := edge_free_experts(graph, size, held.experts, main_weights)):
     held = held.joined(validate(added, 80, 85))
-    balanced = _balanced_blends(held, held_situations, has_situations)
+    balanced = _balanced_blends(held, held_situations, holdout, has_situations)
 
   shares = _class_shares(held, balanced[Situation.CONNECTED], labels, holdout)
   rows = np.ones(len(held.nodes), bool)
-  blender = Blender(held, held_situations, shares.shares, rows, holdout.information)
+  blender = Blender(held, held_situations, shares.shares, rows, holdout)
   blends = [blender.calibrated(Situation(index), own) for index, own in enumerate(balanced)]
   ensemble = _ensemble(graph, held, blends, holdout, config.seed, callbacks.part(85, 100, 100))
   model = Model(
@@ -172,7 +172,7 @@ def fit(
     graph=graph,
     held_out=held,
     held_out_situations=held_situations,
-    information=holdout.information,
+    holdout=holdout,
     weights=balanced[Situation.CONNECTED].weights,
     class_shares=shares,
     shift=columns.shift,
@@ -231,10 +231,12 @@ def _prepare_columns(dataset: Dataset, config: Fitting) -> _Columns:
   return _Columns(prepared, origins, shift, correction)
 
 
-def _balanced_blends(held: HeldOut, situations: np.ndarray, has_situations: bool) -> list[Blend]:
+def _balanced_blends(
+  held: HeldOut, situations: np.ndarray, holdout: Holdout, has_situations: bool
+) -> list[Blend]:
   """For each situation in turn, as far as the model can serve it."""
   num_classes = held.log_probs.shape[2]
-  blender = Blender(held, situations, np.ones(num_classes), np.ones(len(situations), bool))
+  blender = Blender(held, situations, np.ones(num_classes), np.ones(len(situations), bool), holdout)
   has_portable = Situation.UNREACHED.allows(held.experts).any()
   served = list(Situation)[: 3 if has_situations and has_portable else 1 + has_portable]
   return list(map(blender.balanced, served))

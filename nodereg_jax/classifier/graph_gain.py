@@ -41,7 +41,7 @@ def describe_graph_gain(
     weights = labels.weights[rows] * rng.exponential(size=len(rows))
     gains.append(score(sides[0], rows, weights) - score(sides[1], rows, weights))
   gain = with_edges - without_edges
-  margin = 1.96 * np.std(gains) * (len(rows) / size / fitted.information) ** 0.5
+  margin = 1.96 * np.std(gains) * (len(rows) / size / fitted.holdout.information) ** 0.5
   return {
     "score": name,
     "with_edges": with_edges,

@@ -67,7 +67,7 @@ def validate(fitted: auto.Fitted, doubts: list[str]) -> Validation:
     found.classes,
     classes,
     labels.weights,
-    information=_CORRELATED * fitted.information,
+    information=_CORRELATED * fitted.holdout.information,
   )
   for name in ("accuracy", "balanced_accuracy", "macro_f1"):
     low, high = assessed["intervals"][name]
