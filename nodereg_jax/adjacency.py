@@ -46,6 +46,11 @@ def has_edges(adjacency: sp.csr_array) -> bool:
   return bool(np.count_nonzero(adjacency.data) > np.count_nonzero(adjacency.diagonal()))
 
 
+def edge_counts(adjacency: sp.csr_array) -> np.ndarray:
+  """Each node's edges, in and out."""
+  return np.diff(adjacency.indptr) + np.bincount(adjacency.indices, None, adjacency.shape[0])
+
+
 def returning(walk: sp.csr_array) -> np.ndarray:
   """The diagonal of `walk @ walk`: the chance of being back after two steps."""
   return (walk * walk.T).sum(axis=1)

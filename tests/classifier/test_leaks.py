@@ -97,6 +97,16 @@ def test_good_columns_stay_when_a_rare_class_has_half_of_the_labels(seed):
   assert leaks.kept.all() and not leaks.doubts
 
 
+def test_a_decisive_column_stays_where_only_busy_nodes_are_labelled():
+  """Bad nodes have fewer edges, so the quiet unlabelled ones would all look bad."""
+  is_bad = np.where(IS_LABELLED, CODES == 0, NODES.id % 20 == 0)
+  sources = np.repeat(range(150), np.where(is_bad[:150], 15, 40))
+  edges = pd.DataFrame({"source": sources, "target": np.resize(RNG.permutation(150), len(sources))})
+  edges = pd.concat([edges, pd.DataFrame({"source": range(150, 600), "target": CODES[150:]})])
+  nodes = NODES[["id"]].assign(label=np.where(IS_LABELLED, is_bad, None), rating=NOISE - 9 * is_bad)
+  assert leaks_of(nodes, edges)[0].kept.all()
+
+
 def test_a_retired_category_that_follows_no_class_leaves_its_column_alone():
   plan = np.where(NODES.id < 24, "retired", np.where(NOISE > 0, "small", "large"))
   assert leaks_of(NODES.assign(plan=plan))[0].kept.all()

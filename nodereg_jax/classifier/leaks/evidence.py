@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import scipy.special
 
-from nodereg_jax.adjacency import product
+from nodereg_jax.adjacency import edge_counts, product
 from nodereg_jax.auto.features.columns import find_origins, resolve_kinds, to_float32
 from nodereg_jax.auto.features.graph import GraphFeatures
 from nodereg_jax.auto.features.spec import FeatureSpec
@@ -16,6 +16,7 @@ from nodereg_jax.data import Dataset
 _CHANCE, _RARE = 1e-3, 0.2
 _WIDTH, _PENALTIES = 32, (3.0, 30.0, 300.0)
 _MARGIN = 3.0  # In standard errors.
+_DEGREE_RATIO = 2.0
 _LEAST_MISSED = 0.3  # Of a class.
 
 
@@ -41,6 +42,14 @@ def is_too_rare(traits: Traits, sample: Sample) -> np.ndarray:
   bounds[classes, own] = shares[own] / least
   is_impossible = bounds.min(axis=1, initial=1).sum() < 0.5
   return is_impossible & (bounds < 0.5 / len(bounds)).any(axis=0)
+
+
+def has_like_degrees(dataset: Dataset, sample: Sample) -> bool:
+  """If not, the unlabelled nodes are no mix of the labels' classes, as `is_contradicted` assumes."""
+  degrees = 1 + edge_counts(dataset.adjacency)[sample.nodes]
+  of_classes = [np.median(degrees[: sample.size][own]) for own in sample.members.astype(bool)]
+  of_others = np.median(degrees[sample.size :])
+  return bool(min(of_classes) / _DEGREE_RATIO < of_others < max(of_classes) * _DEGREE_RATIO)
 
 
 def is_contradicted(

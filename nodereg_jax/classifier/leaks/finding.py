@@ -134,7 +134,7 @@ def _by_traits(
   values = Traits.joined([values, traits.class_ranges(sample, traits.is_numeric(kinds))])
   suspects = [own.decisive(sample) for own in (values, blanks, traits.links(dataset, sample))]
   doubts = list[str]()
-  if any(len(classes) for _, classes in suspects):
+  if any(len(classes) for _, classes in suspects) and evidence.has_like_degrees(dataset, sample):
     is_suspect = has_leaking_value | has_leaking_blank
     is_suspect[np.append(suspects[0][0].sources, suspects[1][0].sources)] = True
     clean = _without_suspects(dataset, is_suspect, suspects[2][0].sources)

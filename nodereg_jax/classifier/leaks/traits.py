@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from nodereg_jax.adjacency import edge_counts
 from nodereg_jax.auto.features.columns import dense_columns, to_dense
 from nodereg_jax.auto.features.transforms import Matrix
 from nodereg_jax.data.dataset import Dataset, FeatureKind
@@ -126,7 +127,7 @@ def class_ranges(sample: Sample, is_number: np.ndarray) -> Traits:
 def links(dataset: Dataset, sample: Sample) -> Traits:
   """Having an edge to one node, or of one relation. A relation's source is -1 less its position."""
   adjacency, nodes = dataset.adjacency, sample.nodes
-  degrees = np.diff(adjacency.indptr) + np.bincount(adjacency.indices, None, adjacency.shape[0])
+  degrees = edge_counts(adjacency)
   smallest = max(np.unique(sample.classes, return_counts=True)[1].min(), _MIN_CLASS_SIZE)
   hubs = np.argsort(-degrees)[:MAX_NUMBERS]
   hubs = hubs[degrees[hubs] >= _MOST_OF_A_CLASS * smallest]
