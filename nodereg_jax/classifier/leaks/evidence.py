@@ -16,7 +16,7 @@ from nodereg_jax.data import Dataset
 _CHANCE, _RARE = 1e-3, 0.2
 _WIDTH, _PENALTIES = 32, (3.0, 30.0, 300.0)
 _MARGIN = 3.0  # In standard errors.
-_DEGREE_RATIO = 2.0
+_LIKE_SHARE = 0.25
 _LEAST_MISSED = 0.3  # Of a class.
 
 
@@ -46,10 +46,11 @@ def is_too_rare(traits: Traits, sample: Sample) -> np.ndarray:
 
 def has_like_degrees(dataset: Dataset, sample: Sample) -> bool:
   """If not, the unlabelled nodes are no mix of the labels' classes, as `is_contradicted` assumes."""
-  degrees = 1 + edge_counts(dataset.adjacency)[sample.nodes]
-  of_classes = [np.median(degrees[: sample.size][own]) for own in sample.members.astype(bool)]
-  of_others = np.median(degrees[sample.size :])
-  return bool(min(of_classes) / _DEGREE_RATIO < of_others < max(of_classes) * _DEGREE_RATIO)
+  known, others = np.split(edge_counts(dataset.adjacency)[sample.nodes], [sample.size])
+  low, high = np.quantile(others, [0.4, 0.6])
+  # In a mix, some class would have 40% of its nodes beyond each.
+  shares = sample.members @ np.column_stack([known <= low, known >= high])
+  return bool(np.all(np.max(shares / sample.members.sum(axis=1)[:, None], axis=0) >= _LIKE_SHARE))
 
 
 def is_contradicted(

@@ -131,7 +131,8 @@ def _by_traits(
   has_leaking_blank = is_unexplained(blanks, np.zeros(len(blanks.sources), bool))
 
   # A trait that marks one class may just be rare among the other nodes. Other evidence can tell.
-  values = Traits.joined([values, traits.class_ranges(sample, traits.is_numeric(kinds))])
+  # Not so for a range of an edge summary, which also depends on how many edges there are.
+  values = Traits.joined([values, traits.class_ranges(sample, kinds == FeatureKind.NUMBER)])
   suspects = [own.decisive(sample) for own in (values, blanks, traits.links(dataset, sample))]
   doubts = list[str]()
   if any(len(classes) for _, classes in suspects) and evidence.has_like_degrees(dataset, sample):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from nodereg_jax.adjacency import edge_counts
 from nodereg_jax.auto.features.columns import dense_columns, to_dense
 from nodereg_jax.auto.features.transforms import Matrix
-from nodereg_jax.data.dataset import Dataset, FeatureKind
+from nodereg_jax.data.dataset import Dataset
 
 MAX_NUMBERS = 1000
 _MOSTLY = 0.8
@@ -137,10 +137,6 @@ def links(dataset: Dataset, sample: Sample) -> Traits:
     has_edge = np.column_stack([into, out_of, into | out_of])
     parts.append(Traits.of(has_edge, np.full(3, -1 - index)))
   return Traits.joined(parts)
-
-
-def is_numeric(kinds: np.ndarray) -> np.ndarray:
-  return np.isin(kinds, (FeatureKind.NUMBER, FeatureKind.EDGE_SUMMARY))
 
 
 def _is_decisive(
