@@ -45,7 +45,7 @@ def is_too_rare(traits: Traits, sample: Sample) -> np.ndarray:
 
 
 def has_like_degrees(dataset: Dataset, sample: Sample) -> bool:
-  """If not, the unlabelled nodes are no mix of the labels' classes, as `is_contradicted` assumes."""
+  """Whether the unlabelled nodes can be a mix of the classes, as `is_contradicted` assumes."""
   known, others = np.split(edge_counts(dataset.adjacency)[sample.nodes], [sample.size])
   low, high = np.quantile(others, [0.4, 0.6])
   # In a mix, some class would have 40% of its nodes beyond each.
